@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS include/gpukit/version.cuh version_lines REGEX "_(MAJOR|MINOR|PATCH) [0-9]+$")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(gpukit VERSION ${version} DESCRIPTION "Type-generic CUDA kernels at the memory limit" LANGUAGES NONE)
+
+option(GPUKIT_BUILD_TESTS "Build gpukit's tests" ${PROJECT_IS_TOP_LEVEL})
+option(GPUKIT_BUILD_BENCH "Build gpukit's benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GPUKIT_BUILD_EXAMPLES "Build gpukit's examples" ${PROJECT_IS_TOP_LEVEL})
+option(GPUKIT_INSTALL "Install gpukit's headers and CMake package" ${PROJECT_IS_TOP_LEVEL})
+
+add_library(gpukit INTERFACE)
+add_library(gpukit::gpukit ALIAS gpukit)
+target_include_directories(gpukit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:include>)
+target_compile_features(gpukit INTERFACE cuda_std_17)
+
+if(GPUKIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(GPUKIT_BUILD_TESTS OR GPUKIT_BUILD_BENCH OR GPUKIT_BUILD_EXAMPLES)
+  include(cmake/development.cmake)
+endif()
+if(GPUKIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(GPUKIT_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(GPUKIT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()

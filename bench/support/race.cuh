@@ -1,0 +1,68 @@
+// A race is one Google Benchmark in which gpukit, its peers and a ceiling take turns. Each one's median time for a
+// call becomes a counter, which bench/run prints.
+#pragma once
+
+#include <gpukit/runtime.cuh>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+inline constexpr std::int64_t KiB = 1 << 10;
+inline constexpr std::int64_t MiB = 1 << 20;
+inline constexpr std::int64_t GiB = 1 << 30;
+
+enum class clock : std::uint8_t {
+  stream, ///< events round back-to-back calls, so the host's cost counts
+  graph,  ///< the same calls replayed from a graph: the GPU's time alone
+  host,   ///< for calls that wait for their value
+};
+
+enum class ceiling : std::uint8_t {
+  none,
+  read, ///< the same bytes at the rate of CUB's float sum of 1 GiB
+  copy, ///< cudaMemcpyAsync of half the bytes, since it reads and writes them
+};
+
+/// The stream that every contender must use.
+cudaStream_t stream();
+
+struct contender {
+  std::string name;
+  std::function<void(int)> run; ///< takes the number of the call, which picks its inputs from their pools
+};
+
+class race {
+public:
+  using timing = std::function<void(const std::vector<contender>&)>;
+
+  explicit race(timing time) : time_(std::move(time)) {}
+
+  /// gpukit comes first. Check its result before this.
+  void run(const std::vector<contender>& contenders) const { time_(contenders); }
+
+private:
+  timing time_;
+};
+
+/// `name` is "group/case": the report sums up each group. `bytes` are those that one call must read and write.
+/// `set_up` allocates, checks and calls race::run; it runs only if the race is selected.
+void add_race(const std::string& name, clock timed_by, ceiling limit, std::int64_t bytes,
+              const std::function<void(const race&)>& set_up);
+
+/// Each benchmark program defines this.
+void add_races();
+
+/// Fails the race unless the result is right.
+void require(bool result_is_right);
+
+/// Compares device memory, after the work on stream().
+bool same_bytes(const void* a, const void* b, std::int64_t bytes);
+
+/// As in "64KiB".
+std::string size_text(std::int64_t bytes);
+
+} // namespace bench

@@ -1,0 +1,16 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir share/cmake/gpukit)
+write_basic_package_version_file(gpukit-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+
+install(DIRECTORY include/gpukit DESTINATION include)
+install(FILES LICENSE DESTINATION share/doc/gpukit)
+install(TARGETS gpukit EXPORT gpukit)
+install(EXPORT gpukit NAMESPACE gpukit:: FILE gpukit-config.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/gpukit-config-version.cmake DESTINATION ${package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME gpukit-${PROJECT_VERSION})
+  include(CPack)
+endif()

@@ -1,0 +1,2 @@
+gpukit_add_programs(example)
+target_link_libraries(example_tour PRIVATE CUDA::cublas)

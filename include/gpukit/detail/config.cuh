@@ -1,0 +1,69 @@
+// The namespace that all of gpukit lives in, and the few names that every layer uses.
+#pragma once
+
+#include <gpukit/version.cuh>
+
+#include <cuda/std/type_traits>
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+// The dynamic linker merges templates across shared libraries, so one library could launch another's kernel,
+// built for a different GPU. Naming the namespace after the version and the architectures keeps them apart.
+#define GPUKIT_PASTE(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
+  v##a##_##b##_##c##_sm_##d##e##f##g##h##i##j##k##l##m##n##o##p
+#define GPUKIT_BUILD_NAME(...) GPUKIT_PASTE(__VA_ARGS__, , , , , , , , , , , , , )
+#define GPUKIT_BEGIN_NAMESPACE                                                                         \
+  namespace gpukit {                                                                                   \
+  inline namespace GPUKIT_BUILD_NAME(GPUKIT_VERSION_MAJOR, GPUKIT_VERSION_MINOR, GPUKIT_VERSION_PATCH, \
+                                     __CUDA_ARCH_LIST__) {
+#define GPUKIT_END_NAMESPACE \
+  }                          \
+  }
+
+// For kernels and whatever holds state: each shared library may have its own copy of the CUDA runtime.
+#define GPUKIT_HIDDEN __attribute__((visibility("hidden")))
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+using index_t = std::int64_t;
+
+inline constexpr int warp_size = 32;
+inline constexpr int widest_access = 16; // bytes in one load or store
+
+template <class T>
+__host__ __device__ constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+__host__ __device__ constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+__host__ __device__ constexpr index_t ceil_div(index_t n, index_t d) { return (n + d - 1) / d; }
+
+/// The least power of two that is not below n.
+__host__ __device__ constexpr index_t ceil_power_of_two(index_t n) {
+  index_t power = 1;
+  while (power < n) power *= 2;
+  return power;
+}
+
+/// The widest access that divides a positive count of bytes.
+__host__ __device__ constexpr int access_dividing(index_t bytes) {
+  return static_cast<int>(smaller<index_t>(bytes & -bytes, widest_access));
+}
+
+template <class Void, template <class...> class Expression, class... Args>
+inline constexpr bool detect = false;
+template <template <class...> class Expression, class... Args>
+inline constexpr bool detect<cuda::std::void_t<Expression<Args...>>, Expression, Args...> = true;
+
+/// Whether Expression<Args...> compiles.
+template <template <class...> class Expression, class... Args>
+inline constexpr bool is_valid = detect<void, Expression, Args...>;
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

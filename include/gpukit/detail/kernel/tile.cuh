@@ -1,0 +1,169 @@
+// A tile is N neighbouring elements in one thread's registers, moved by the widest accesses that their size allows.
+#pragma once
+
+#include <gpukit/detail/config.cuh>
+
+#include <cstring>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The type that moves 1, 2, 4, 8 or 16 bytes in one access.
+template <int Bytes>
+using word_t = cuda::std::conditional_t<
+    (Bytes < 4), cuda::std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+    cuda::std::conditional_t<Bytes == 4, std::uint32_t, cuda::std::conditional_t<Bytes == 8, uint2, uint4>>>;
+
+/// Room for a T that need not have a default constructor.
+template <class T>
+union uninitialized {
+  T value;
+  __host__ __device__ uninitialized() {} // NOLINT(modernize-use-equals-default): a default would be deleted
+};
+
+/// Unlike cuda::std::bit_cast, this takes types with no default constructor and sources that are longer.
+template <class To, class From>
+__host__ __device__ To from_bits(const From& from) {
+  static_assert(sizeof(To) <= sizeof(From));
+  uninitialized<To> to;
+  memcpy(static_cast<void*>(&to.value), &from, sizeof(To));
+  return to.value;
+}
+
+/// A value's bytes, as the widest pieces up to 32 bits that divide it.
+template <class T>
+struct pieces {
+  static constexpr int bytes_each = smaller(access_dividing(sizeof(T)), 4);
+  static constexpr int count = sizeof(T) / bytes_each;
+  word_t<bytes_each> at[count];
+};
+
+/// Narrow elements stay packed in their words, so packed instructions can take several at once.
+template <class T, int N>
+struct tile {
+  static constexpr int size = N;
+  static constexpr int bytes = N * sizeof(T);
+  static constexpr int access_bytes = access_dividing(bytes);
+  static constexpr int word_bytes = smaller(access_bytes, 4);
+  static constexpr int word_count = bytes / word_bytes;
+
+  word_t<word_bytes> words[word_count];
+
+  __device__ T operator[](int i) const {
+    pieces<T> element;
+#pragma unroll
+    for (int p = 0; p < pieces<T>::count; ++p) {
+      const int byte = i * sizeof(T) + p * pieces<T>::bytes_each;
+      element.at[p] = words[byte / word_bytes] >> byte % word_bytes * 8;
+    }
+    return from_bits<T>(element);
+  }
+};
+
+/// The tile of element(0), ..., element(N - 1).
+template <class T, int N, class Element>
+__device__ tile<T, N> make_tile(Element element) {
+  constexpr int word_bytes = tile<T, N>::word_bytes;
+  tile<T, N> result{};
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const auto bits = from_bits<pieces<T>>(static_cast<T>(element(i)));
+#pragma unroll
+    for (int p = 0; p < pieces<T>::count; ++p) {
+      const int byte = i * sizeof(T) + p * pieces<T>::bytes_each;
+      result.words[byte / word_bytes] |= static_cast<unsigned>(bits.at[p]) << byte % word_bytes * 8;
+    }
+  }
+  return result;
+}
+
+/// Anything with operator[] as a tile; a tile stays as it is.
+template <class T, int N, class Elements>
+__device__ tile<T, N> packed(const Elements& elements) {
+  if constexpr (cuda::std::is_same_v<Elements, tile<T, N>>) {
+    return elements;
+  } else {
+    return make_tile<T, N>([&](int i) { return elements[i]; });
+  }
+}
+
+/// A tile as it moves to and from memory.
+template <class Tile>
+struct accesses {
+  static constexpr int count = Tile::bytes / Tile::access_bytes;
+  using word = word_t<Tile::access_bytes>;
+  word at[count];
+};
+
+/// Precondition: the address is a multiple of tile<T, N>::access_bytes.
+template <class T, int N>
+__device__ tile<T, N> load_tile(const void* address) {
+  using wide = accesses<tile<T, N>>;
+  wide loaded;
+#pragma unroll
+  for (int i = 0; i < wide::count; ++i) loaded.at[i] = static_cast<const typename wide::word*>(address)[i];
+  return from_bits<tile<T, N>>(loaded);
+}
+
+/// Precondition: the address is a multiple of tile<T, N>::access_bytes.
+template <class T, int N>
+__device__ void store_tile(void* address, const tile<T, N>& values) {
+  using wide = accesses<tile<T, N>>;
+  const auto stored = from_bits<wide>(values);
+#pragma unroll
+  for (int i = 0; i < wide::count; ++i) static_cast<typename wide::word*>(address)[i] = stored.at[i];
+}
+
+/// A tile at any address, as the aligned accesses that cover it. Loading and shifting are two steps, so that a
+/// thread can start all its loads before it waits for the first.
+///
+///     memory   |  access  |  access  |
+///     tile         [ N elements ]
+///              <--> shift
+template <class T, int N>
+struct shifted_tile {
+  using aligned = tile<T, N>;
+  static constexpr int width = aligned::access_bytes;
+
+  aligned first;
+  word_t<width> next;
+  int shift;
+
+  /// Reads up to width - 1 bytes on either side of a tile that is not aligned.
+  __device__ static shifted_tile load(const void* address) {
+    const int shift = alignof(T) >= width ? 0 : static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % width);
+    const char* start = static_cast<const char*>(address) - shift;
+    shifted_tile loaded{load_tile<T, N>(start), {}, shift};
+    if (shift != 0) loaded.next = *reinterpret_cast<const word_t<width>*>(start + aligned::bytes);
+    return loaded;
+  }
+
+  [[nodiscard]] __device__ aligned align() const {
+    if (shift == 0) return first;
+    constexpr int word_bytes = aligned::word_bytes;
+    constexpr int count = aligned::word_count + width / word_bytes;
+    const auto extra = from_bits<tile<word_t<word_bytes>, width / word_bytes>>(next);
+    unsigned words[count];
+#pragma unroll
+    for (int i = 0; i < count; ++i) {
+      words[i] = i < aligned::word_count ? first.words[i] : extra.words[i - aligned::word_count];
+    }
+    // Whole words move by selects: an index known only at run time would put the array in local memory.
+#pragma unroll
+    for (int step = width / 8; step > 0; step /= 2) {
+#pragma unroll
+      for (int i = 0; i + step < count; ++i) words[i] = (shift & 4 * step) != 0 ? words[i + step] : words[i];
+    }
+    const int bits = alignof(T) >= 4 ? 0 : shift % 4 * 8;
+    aligned result;
+#pragma unroll
+    for (int i = 0; i < aligned::word_count; ++i) {
+      result.words[i] =
+          word_bytes == 4 ? __funnelshift_r(words[i], words[i + 1], bits) : (words[i] | words[i + 1] << 16) >> bits;
+    }
+    return result;
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,86 @@
+// The one place where kernels are launched.
+#pragma once
+
+#include <gpukit/runtime.cuh>
+
+#include <vector>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+inline constexpr index_t max_grid_blocks = INT32_MAX;
+inline constexpr int default_shared_bytes = 48 * 1024; // what a block may have without asking for more
+
+struct launch_shape {
+  index_t blocks; ///< 1 to max_grid_blocks
+  int threads;
+  int shared_bytes = 0;
+};
+
+struct kernel_info {
+  bool waits_for_previous; ///< false for code built below sm_90, whatever GPU it runs on
+  int resident_blocks;     ///< how many blocks the whole GPU holds at once
+};
+
+/// Asks the runtime once for each thread and device: resident_blocks is for the block that was first asked about.
+template <auto Kernel>
+GPUKIT_HIDDEN kernel_info inspect_kernel(int threads, int shared_bytes = 0) {
+  thread_local std::vector<kernel_info> by_device;
+  const auto device = static_cast<std::size_t>(current_ordinal());
+  if (by_device.size() <= device) by_device.resize(device + 1);
+  if (by_device[device].resident_blocks == 0) {
+    const auto* kernel = reinterpret_cast<const void*>(Kernel);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel));
+    int per_sm = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel, threads, shared_bytes));
+    by_device[device] = {attributes.ptxVersion >= 90,
+                         larger(per_sm, 1) * device_attribute(cudaDevAttrMultiProcessorCount)};
+  }
+  return by_device[device];
+}
+
+/// The first statement of every kernel: launch() lets a kernel start before the previous one in its stream ends.
+__device__ inline void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  // The compiler may lift a read-only load, as in a caller's functor, above the wait, but not above a branch that
+  // it can only decide after it. This one is never taken.
+  if (clock64() < 0) __trap();
+#endif
+}
+
+template <class... Parameters>
+GPUKIT_HIDDEN void launch_with(void (*kernel)(Parameters...), const cudaLaunchConfig_t& config,
+                               const cuda::std::type_identity_t<Parameters>&... arguments) {
+  const void* addresses[] = {&arguments...};
+  check(cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses)));
+}
+
+/// Reads no error state but the launch's own, so an error that the caller left pending survives.
+template <auto Kernel, class... Arguments>
+GPUKIT_HIDDEN void launch(launch_shape shape, cudaStream_t stream, const Arguments&... arguments) {
+  if (shape.shared_bytes > default_shared_bytes) {
+    // Always the most there is, so that threads that ask for different amounts cannot undercut each other.
+    const auto* kernel = reinterpret_cast<const void*>(Kernel);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel));
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                                   static_cast<int>(attributes.sharedSizeBytes)));
+  }
+  cudaLaunchAttribute start_early{};
+  start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  start_early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
+                                  dim3(shape.threads),
+                                  static_cast<std::size_t>(shape.shared_bytes),
+                                  stream,
+                                  &start_early,
+                                  inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).waits_for_previous ? 1U
+                                                                                                               : 0U};
+  launch_with(Kernel, config, arguments...);
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
