@@ -11,8 +11,6 @@
 namespace bench {
 namespace {
 
-constexpr int rounds = 9;
-
 /// One turn of one contender; gives seconds a call.
 using turn = std::function<double()>;
 
@@ -142,6 +140,7 @@ void add_race(const std::string& name, clock timed_by, ceiling limit, std::int64
       state.SkipWithError(error.what());
     }
   };
+  const int rounds = timed_by == clock::host && bytes > GiB ? 3 : 9; // those take up to a second a call
   benchmark::RegisterBenchmark(name.c_str(), body)->UseManualTime()->Iterations(rounds)->Unit(benchmark::kMicrosecond);
 }
 

@@ -13,16 +13,26 @@
 #define GPUKIT_PASTE(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
   v##a##_##b##_##c##_sm_##d##e##f##g##h##i##j##k##l##m##n##o##p
 #define GPUKIT_BUILD_NAME(...) GPUKIT_PASTE(__VA_ARGS__, , , , , , , , , , , , , )
-#define GPUKIT_BEGIN_NAMESPACE                                                                         \
-  namespace gpukit {                                                                                   \
-  inline namespace GPUKIT_BUILD_NAME(GPUKIT_VERSION_MAJOR, GPUKIT_VERSION_MINOR, GPUKIT_VERSION_PATCH, \
-                                     __CUDA_ARCH_LIST__) {
-#define GPUKIT_END_NAMESPACE \
-  }                          \
-  }
+#define GPUKIT_NAMESPACE \
+  GPUKIT_BUILD_NAME(GPUKIT_VERSION_MAJOR, GPUKIT_VERSION_MINOR, GPUKIT_VERSION_PATCH, __CUDA_ARCH_LIST__)
 
 // For kernels and whatever holds state: each shared library may have its own copy of the CUDA runtime.
 #define GPUKIT_HIDDEN __attribute__((visibility("hidden")))
+
+// nvcc warns (1407) when a hidden template meets a caller's type from an unnamed namespace, which is harmless.
+// clang-format off
+#define GPUKIT_BEGIN_NAMESPACE \
+  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1407") namespace gpukit { inline namespace GPUKIT_NAMESPACE {
+#define GPUKIT_END_NAMESPACE }} _Pragma("nv_diagnostic pop")
+// clang-format on
+
+// #pragma unroll, for code that the host compiles too.
+#ifdef __CUDA_ARCH__
+#define GPUKIT_PRAGMA(text) _Pragma(#text)
+#define GPUKIT_UNROLL(count) GPUKIT_PRAGMA(unroll(count))
+#else
+#define GPUKIT_UNROLL(count)
+#endif
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

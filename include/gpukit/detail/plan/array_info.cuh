@@ -58,6 +58,10 @@ inline void check_extents(const char* function, const char* argument, const shap
   }
 }
 
+inline void check_axis(const char* function, index_t axis, const shape& s) {
+  if (axis < 0 || axis >= s.rank) reject(function, "axis " + std::to_string(axis) + " is not in shape " + to_string(s));
+}
+
 struct array_info {
   std::uintptr_t address = 0;
   int element_bytes = 1;

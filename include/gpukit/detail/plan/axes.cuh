@@ -33,13 +33,15 @@ struct axis_list {
   }
 };
 
-/// In the memory order of one operand: its largest stride first. Equal strides keep their order.
+/// In the memory order of one operand: its largest stride first. Equal strides keep their order, and a stride of 0
+/// goes first of all, since that axis only repeats the others.
 template <int Operands>
 axis_list<Operands> sorted_by_stride(const axis_list<Operands>& list, int operand) {
+  const auto key = [=](const axis<Operands>& a) { return a.stride[operand] == 0 ? INT64_MAX : a.stride[operand]; };
   axis_list<Operands> sorted;
   for (const auto& a : list) { // std::stable_sort would allocate
     int place = sorted.rank++;
-    for (; place > 0 && sorted.axes[place - 1].stride[operand] < a.stride[operand]; --place) {
+    for (; place > 0 && key(sorted.axes[place - 1]) < key(a); --place) {
       sorted.axes[place] = sorted.axes[place - 1];
     }
     sorted.axes[place] = a;

@@ -1,0 +1,168 @@
+#include "support/peers.cuh"
+
+#include <gpukit/elementwise.cuh>
+
+#include <cub/device/device_transform.cuh>
+
+namespace bench {
+namespace {
+
+using gpukit::view;
+
+template <class Out, class F, class... In>
+void cub_transform(std::int64_t n, Out* out, F f, In*... in) {
+  gpukit::check(cub::DeviceTransform::Transform(cuda::std::make_tuple(in...), out, n, f, stream()));
+}
+
+/// With offsets, the peer is CUB's aligned add of as many bytes of floats.
+template <class T>
+void race_add(const std::string& group, std::int64_t bytes, clock timed_by, bool offset = false) {
+  add_race(
+      group + "/" + type_text<T>() + " " + size_text(bytes), timed_by, ceiling::none, 3 * bytes, [=](const race& r) {
+        const std::int64_t n = bytes / sizeof(T);
+        const pool<T> a(n, offset ? 1 : 0);
+        const pool<T> b(n, offset ? 6 : 0);
+        const pool<T> out(n, offset ? 3 : 0);
+        const auto finish = [=] {
+          gpukit::check(timed_by == clock::host ? cudaStreamSynchronize(stream()) : cudaSuccess);
+        };
+        const auto ours = [&](int i) {
+          gpukit::add(view(a[i], n), view(b[i], n), view(out[i], n), stream()), finish();
+        };
+        {
+          const pool<T> expected(n);
+          cub_transform(n, expected[0], gpukit::plus{}, a[0], b[0]);
+          ours(0);
+          require(same_bytes(out[0], expected[0], bytes));
+        }
+        const auto floats = [](T* p, int by) { return reinterpret_cast<float*>(p - by); };
+        const contender aligned{"CUB, aligned f32", [&](int i) {
+                                  cub_transform(bytes / 4, floats(out[i], 3), gpukit::plus{}, floats(a[i], 1),
+                                                floats(b[i], 6));
+                                }};
+        const contender same{"CUB", [&](int i) { cub_transform(n, out[i], gpukit::plus{}, a[i], b[i]), finish(); }};
+        r.run({{"gpukit", ours}, offset ? aligned : same});
+      });
+}
+
+template <class T>
+void race_fill() {
+  add_race("fill/" + type_text<T>() + " 1GiB offset", clock::stream, ceiling::copy, GiB, [](const race& r) {
+    constexpr std::int64_t n = GiB / sizeof(T);
+    const pool<T> out(n, 1);
+    const auto ours = [&](int i) { gpukit::fill(view(out[i], n), 1, stream()); };
+    ours(0);
+    require(download(out[0]) == T(1) && same_bytes(out[0], out[0] + 1, GiB - sizeof(T)));
+    r.run({{"gpukit", ours}});
+  });
+}
+
+template <class Out>
+struct total {
+  template <class... In>
+  __host__ __device__ Out operator()(In... x) const {
+    return static_cast<Out>((static_cast<float>(x) + ...));
+  }
+};
+
+template <class Out, class... In>
+void race_transform() {
+  constexpr std::int64_t element_bytes = (sizeof(Out) + ... + sizeof(In));
+  constexpr std::int64_t n = 2 * GiB / element_bytes;
+  const std::string name = "transform/" + ((type_text<In>() + " ") + ...) + "to " + type_text<Out>();
+  add_race(name, clock::stream, ceiling::copy, n * element_bytes, [](const race& r) {
+    const std::tuple<pool<In>...> inputs{pool<In>(n)...};
+    const pool<Out> out(n);
+    const pool<Out> peer_out(n);
+    const auto ours = [&](int i) {
+      std::apply(
+          [&](const auto&... in) {
+            gpukit::transform(gpukit::zip(view(in[i], n)...), view(out[i], n), total<Out>{}, stream());
+          },
+          inputs);
+    };
+    const auto theirs = [&](int i) {
+      std::apply([&](const auto&... in) { cub_transform(n, peer_out[i], total<Out>{}, in[i]...); }, inputs);
+    };
+    ours(0);
+    theirs(0);
+    require(same_bytes(out[0], peer_out[0], n * sizeof(Out)));
+    r.run({{"gpukit", ours}, {"CUB", theirs}});
+  });
+}
+
+template <class T, class Out>
+void race_broadcast(std::int64_t channels, std::int64_t inner) {
+  const std::int64_t outer = 2 * GiB / (sizeof(T) + sizeof(Out)) / channels / inner;
+  const std::int64_t n = outer * channels * inner;
+  const std::string name = "broadcast/" + type_text<T>() + " to " + type_text<Out>() + " N x " +
+                           std::to_string(channels) + " x " + std::to_string(inner);
+  add_race(name, clock::stream, ceiling::copy, n * (sizeof(T) + sizeof(Out)), [=](const race& r) {
+    const pool<T> in(n);
+    const pool<Out> bias(channels);
+    const pool<Out> out(n);
+    const auto ours = [&](int i) {
+      const auto input = view(in[i], outer, channels, inner);
+      gpukit::add(input, gpukit::broadcast(view(bias[0], channels), input, 1), view(out[i], outer, channels, inner),
+                  stream());
+    };
+    ours(0);
+    for (const std::int64_t i : {n / 3, n - 1}) {
+      require(download(out[0] + i) ==
+              gpukit::plus{}(Out(download(in[0] + i)), download(bias[0] + i / inner % channels)));
+    }
+    r.run({{"gpukit", ours}});
+  });
+}
+
+template <class T>
+void race_pitched(std::int64_t columns, std::int64_t pitch) {
+  const std::int64_t rows = GiB / sizeof(T) / pitch;
+  const std::string name =
+      "pitched add/" + type_text<T>() + " rows of " + std::to_string(columns) + " in " + std::to_string(pitch);
+  add_race(name, clock::stream, ceiling::copy, 3 * rows * columns * sizeof(T), [=](const race& r) {
+    const pool<T> a(rows * pitch);
+    const pool<T> b(rows * pitch);
+    const pool<T> out(rows * pitch);
+    const auto matrix = [=](T* p) { return gpukit::pitched(p, rows, columns, pitch * sizeof(T)); };
+    const auto ours = [&](int i) { gpukit::add(matrix(a[i]), matrix(b[i]), matrix(out[i]), stream()); };
+    ours(0);
+    const std::int64_t last = (rows - 1) * pitch + columns - 1;
+    require(download(out[0] + last) == gpukit::plus{}(download(a[0] + last), download(b[0] + last)));
+    r.run({{"gpukit", ours}});
+  });
+}
+
+} // namespace
+
+void add_races() {
+  for_each_type([](auto x) { race_add<decltype(x)>("add, 1 GiB an array", GiB, clock::stream); });
+  for_each_type([](auto x) { race_add<decltype(x)>("add, each array offset", GiB, clock::stream, true); });
+  for (const clock timed_by : {clock::stream, clock::graph, clock::host}) {
+    const std::string group = std::string("add, any size, ") + clock_text(timed_by) + " clock";
+    for (const std::int64_t bytes :
+         {std::int64_t{4}, std::int64_t{4004}, 40 * KiB, 300 * KiB + 4, 3 * MiB, 24 * MiB, 200 * MiB}) {
+      race_add<float>(group, bytes, timed_by);
+      race_add<std::int8_t>(group, bytes, timed_by);
+    }
+  }
+  for_each_type([](auto x) { race_fill<decltype(x)>(); });
+  race_transform<std::uint8_t, bool>();
+  race_transform<float, std::uint8_t>();
+  race_transform<std::int8_t, float>();
+  race_transform<__half, float, __nv_bfloat16>();
+  race_transform<float, std::uint8_t, short, float>();
+  race_transform<double, std::uint8_t, __half, int, double>();
+  for (const auto& [channels, inner] : {std::pair{3, 1}, {3, 224 * 224}, {4096, 1}, {1001, 1}, {256, 49}}) {
+    race_broadcast<float, float>(channels, inner);
+    race_broadcast<std::uint8_t, float>(channels, inner);
+    race_broadcast<__half, __half>(channels, inner);
+    race_broadcast<std::uint8_t, std::uint8_t>(channels, inner);
+  }
+  for (const auto& [columns, pitch] : {std::pair{4096, 4224}, {4001, 4099}, {250, 256}}) {
+    race_pitched<float>(columns, pitch);
+    race_pitched<std::uint8_t>(columns, pitch);
+  }
+}
+
+} // namespace bench

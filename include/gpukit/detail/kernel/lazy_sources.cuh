@@ -1,0 +1,226 @@
+// The sources that compute their elements. source.cuh says what a source is.
+#pragma once
+
+#include <gpukit/detail/kernel/source.cuh>
+
+#include <cuda/std/tuple>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+template <class... Pieces>
+struct zipped_piece {
+  cuda::std::tuple<Pieces...> pieces;
+
+  __device__ auto operator[](int i) const {
+    return cuda::std::apply([=](const auto&... piece) { return cuda::std::make_tuple(piece[i]...); }, pieces);
+  }
+};
+
+template <class... Sources>
+struct zip_source {
+  static constexpr source_traits traits = (source_traits{} + ... + Sources::traits);
+
+  cuda::std::tuple<Sources...> sources;
+
+  [[nodiscard]] detail::shape shape() const {
+    if constexpr (sizeof...(Sources) == 0) {
+      return {};
+    } else {
+      return cuda::std::get<0>(sources).shape();
+    }
+  }
+
+  template <class Visit>
+  void for_each_leaf(Visit&& visit) {
+    for_each_leaf(visit, every_source{});
+  }
+
+  template <int Operand, class Cursor>
+  __device__ auto fetch(const Cursor& at) const {
+    return fetch<Operand>(at, every_source{});
+  }
+
+  template <class Fetched>
+  __device__ auto unpack(const Fetched& fetched) const {
+    return unpack(fetched, every_source{});
+  }
+
+private:
+  using every_source = cuda::std::index_sequence_for<Sources...>;
+
+  template <std::size_t I, std::size_t... All>
+  static constexpr int arrays_before = (0 + ... + (All < I ? Sources::traits.arrays : 0));
+
+  template <class Visit, std::size_t... I>
+  void for_each_leaf(Visit& visit, cuda::std::index_sequence<I...>) {
+    (cuda::std::get<I>(sources).for_each_leaf(visit), ...);
+  }
+
+  template <int Operand, class Cursor, std::size_t... I>
+  __device__ auto fetch(const Cursor& at, cuda::std::index_sequence<I...>) const {
+    return cuda::std::make_tuple(cuda::std::get<I>(sources).template fetch<Operand + arrays_before<I, I...>>(at)...);
+  }
+
+  template <class Fetched, std::size_t... I>
+  __device__ auto unpack(const Fetched& fetched, cuda::std::index_sequence<I...>) const {
+    return zipped_piece<decltype(cuda::std::get<I>(sources).unpack(cuda::std::get<I>(fetched)))...>{
+        {cuda::std::get<I>(sources).unpack(cuda::std::get<I>(fetched))...}};
+  }
+};
+
+template <class... Sources>
+struct element_of<zip_source<Sources...>> {
+  using type = cuda::std::tuple<element_t<Sources>...>;
+};
+
+template <class Piece, class F>
+struct mapped_piece {
+  Piece piece;
+  const F& f;
+
+  __device__ auto operator[](int i) const { return f(piece[i]); }
+};
+
+template <class... Pieces, class F>
+struct mapped_piece<zipped_piece<Pieces...>, F> {
+  zipped_piece<Pieces...> piece;
+  const F& f;
+
+  __device__ auto operator[](int i) const { return cuda::std::apply(f, piece[i]); }
+};
+
+template <class Source, class F>
+struct map_source {
+  static constexpr source_traits traits = Source::traits;
+
+  Source source;
+  F f;
+
+  [[nodiscard]] detail::shape shape() const { return source.shape(); }
+
+  template <class Visit>
+  void for_each_leaf(Visit&& visit) {
+    source.for_each_leaf(visit);
+  }
+
+  template <int Operand, class Cursor>
+  __device__ auto fetch(const Cursor& at) const {
+    return source.template fetch<Operand>(at);
+  }
+
+  template <class Fetched>
+  __device__ auto unpack(const Fetched& fetched) const {
+    return mapped_piece<decltype(source.unpack(fetched)), F>{source.unpack(fetched), f};
+  }
+};
+
+template <class F, class... Arguments>
+using call_result = cuda::std::decay_t<cuda::std::invoke_result_t<const F&, Arguments...>>;
+
+template <class F, class... Arguments>
+struct mapped_element {
+  static_assert(is_valid<call_result, F, Arguments...>, "the functor of gpukit::map must take the source's elements");
+  using type = call_result<F, Arguments...>;
+  static_assert(!cuda::std::is_void_v<type>,
+                "the host must know what the functor of gpukit::map returns: make it __host__ __device__");
+};
+
+template <class Source, class F>
+struct element_of<map_source<Source, F>> : mapped_element<F, element_t<Source>> {};
+template <class... Sources, class F>
+struct element_of<map_source<zip_source<Sources...>, F>> : mapped_element<F, element_t<Sources>...> {};
+
+/// Each element's row-major index.
+template <int Rank>
+struct index_source {
+  using element = index_t;
+  // A grain of 1 would give tiles of 16 indices, which only crowd the registers.
+  static constexpr source_traits traits{Rank, 0, 0, 1, 4, true, true};
+
+  cuda::std::array<index_t, Rank> extent;
+
+  struct piece {
+    index_t first;
+    index_t step;
+    __device__ index_t operator[](int i) const { return first + i * step; }
+  };
+
+  [[nodiscard]] detail::shape shape() const {
+    detail::shape s{Rank};
+    for (int d = 0; d < Rank; ++d) s.extent[d] = extent[d];
+    return s;
+  }
+
+  template <class Visit>
+  void for_each_leaf(Visit&&) {}
+
+  template <int Operand, class Cursor>
+  __device__ piece fetch(const Cursor& at) const {
+    return {at.offset(index_operand, 1), at.step(index_operand, 1)};
+  }
+
+  __device__ piece unpack(const piece& fetched) const { return fetched; }
+};
+
+/// A vector repeated along every axis but one. It works from the element's index and is no operand of the walk, so
+/// that tiles can run across rows as short as a pixel's three channels.
+template <class T, int Rank>
+struct broadcast_source : index_source<Rank> {
+  using element = T;
+  static constexpr source_traits traits{Rank, 0, 0, sizeof(T), access_dividing(sizeof(T)), true, true};
+
+  array_source<T, 1, false> values;
+  divisor<index_t> run;   ///< how many neighbouring elements share a value
+  divisor<index_t> count; ///< of values
+
+  [[nodiscard]] array_info describe() const { return values.describe(); }
+
+  template <class Visit>
+  void for_each_leaf(Visit&& visit) {
+    visit(*this);
+  }
+
+  template <int Operand, class Cursor>
+  __device__ tile<T, Cursor::size> fetch(const Cursor& at) const {
+    constexpr int n = Cursor::size;
+    const index_t first = at.offset(index_operand, 1);
+    const index_t step = at.step(index_operand, 1);
+    if (step != 1) {
+      return make_tile<T, n>(
+          [&](int i) { return *address(count.divide(run.divide(first + i * step).quotient).remainder); });
+    }
+    const auto place = run.divide(first);
+    index_t which = count.divide(place.quotient).remainder;
+    index_t left_in_run = run.value() - place.remainder;
+    if (left_in_run >= n) {
+      const T value = *address(which);
+      return make_tile<T, n>([&](int) { return value; });
+    }
+    if (run.value() == 1 && which + n <= count.value() && values.stride[0] == sizeof(T) &&
+        reinterpret_cast<std::uintptr_t>(address(which)) % tile<T, n>::access_bytes == 0) {
+      return load_tile<T, n>(address(which));
+    }
+    return make_tile<T, n>([&](int) {
+      const T value = *address(which);
+      if (--left_in_run == 0) {
+        left_in_run = run.value();
+        which = which + 1 == count.value() ? 0 : which + 1;
+      }
+      return value;
+    });
+  }
+
+  template <int N>
+  __device__ tile<T, N> unpack(const tile<T, N>& fetched) const {
+    return fetched;
+  }
+
+private:
+  [[nodiscard]] __device__ const T* address(index_t which) const {
+    return reinterpret_cast<const T*>(values.data + which * values.stride[0]);
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,187 @@
+// A source yields pieces, each N neighbouring elements, to elementwise and reduction kernels alike. It has:
+//
+//   traits                  what a launch must know of it at compile time
+//   shape()                 its extents
+//   for_each_leaf(visit)    calls visit on each array_source and broadcast_source inside it
+//   fetch<Operand>(cursor)  starts the loads of one piece; its first array is that operand of the walk
+//   unpack(fetched)         the piece's elements, as something with operator[]
+//
+// Fetching and unpacking are apart so that a thread can start several loads before it waits for one.
+#pragma once
+
+#include <gpukit/detail/kernel/numbers.cuh>
+#include <gpukit/detail/kernel/tile.cuh>
+#include <gpukit/detail/plan/walk.cuh>
+#include <gpukit/view.cuh>
+
+#include <new>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+struct source_traits {
+  int rank = 0;
+  int arrays = 0;
+  int bytes = 0;   ///< read for each element
+  int largest = 1; ///< the largest element of an array
+  int grain = 1;   ///< the widest access that divides an element of an array
+  bool contiguous = true;
+  bool uses_indices = false;
+
+  constexpr source_traits operator+(const source_traits& other) const {
+    return {larger(rank, other.rank),          arrays + other.arrays,      bytes + other.bytes,
+            larger(largest, other.largest),    larger(grain, other.grain), contiguous && other.contiguous,
+            uses_indices || other.uses_indices};
+  }
+
+  /// Elements in a tile: as few as make full accesses in the array with the widest grain, within 64 bytes.
+  [[nodiscard]] constexpr int tile_size() const {
+    int size = widest_access / grain;
+    while (size > 1 && size * largest > 64) size /= 2;
+    return size;
+  }
+
+  /// How many tiles a thread must fetch at once to have this many bytes on their way.
+  [[nodiscard]] constexpr int unroll_for(int bytes_in_flight, int tile_size) const {
+    return bytes == 0 ? 2 : smaller(larger(bytes_in_flight / (tile_size * bytes), 1), 8);
+  }
+};
+
+template <class Source>
+using traits_of = decltype(Source::traits);
+
+/// The type of a source's elements. It is not a member, because the host cannot name what a __device__ lambda gives,
+/// and a transform need not ask.
+template <class Source>
+struct element_of {
+  using type = typename Source::element;
+};
+template <class Source>
+using element_t = typename element_of<Source>::type;
+
+template <class T>
+struct one_element {
+  T value;
+  __device__ const T& operator[](int) const { return value; }
+};
+
+template <class T, int Rank, bool Contiguous>
+struct array_source {
+  using element = T;
+  static constexpr source_traits traits{Rank, 1, sizeof(T), sizeof(T), access_dividing(sizeof(T)), Contiguous};
+
+  char* data;
+  cuda::std::array<index_t, Rank> extent;
+  cuda::std::array<index_t, Rank> stride;
+
+  explicit array_source(const array_info& array) : data(reinterpret_cast<char*>(array.address)), extent{}, stride{} {
+    for (int d = 0; d < Rank; ++d) {
+      extent[d] = array.shape.extent[d];
+      stride[d] = array.stride[d];
+    }
+  }
+
+  [[nodiscard]] array_info describe() const {
+    array_info array{reinterpret_cast<std::uintptr_t>(data), sizeof(T), alignof(T), {Rank}};
+    for (int d = 0; d < Rank; ++d) {
+      array.shape.extent[d] = extent[d];
+      array.stride[d] = stride[d];
+    }
+    return array;
+  }
+
+  [[nodiscard]] detail::shape shape() const { return describe().shape; }
+
+  template <class Visit>
+  void for_each_leaf(Visit&& visit) {
+    visit(*this);
+  }
+
+  template <int Operand, class Cursor>
+  __device__ auto fetch(const Cursor& at) const {
+    constexpr int n = Cursor::size;
+    const char* address = data + at.offset(Operand, sizeof(T));
+    if constexpr (Cursor::alignment == aligned::element) {
+      return one_element<T>{*reinterpret_cast<const T*>(address)};
+    } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
+      return load_tile<T, n>(address);
+    } else {
+      const index_t step = at.step(Operand, sizeof(T));
+      if (step == sizeof(T)) return shifted_tile<T, n>::load(address);
+      const auto gather = [=](int i) { return *reinterpret_cast<const T*>(address + i * step); };
+      return shifted_tile<T, n>{make_tile<T, n>(gather), {}, 0};
+    }
+  }
+
+  template <class Fetched>
+  __device__ Fetched unpack(const Fetched& fetched) const {
+    return fetched;
+  }
+  template <int N>
+  __device__ tile<T, N> unpack(const shifted_tile<T, N>& fetched) const {
+    return fetched.align();
+  }
+};
+
+/// Any input argument as a source.
+template <class Input>
+auto as_source(Input&& input) {
+  if constexpr (is_valid<traits_of, cuda::std::remove_cvref_t<Input>>) {
+    return input;
+  } else {
+    const auto v = as_view(input);
+    using view_type = decltype(v);
+    constexpr bool contiguous = cuda::std::is_same_v<typename view_type::layout_type, cuda::std::layout_right>;
+    return array_source<typename view_type::value_type, view_type::rank(), contiguous>(describe(v));
+  }
+}
+
+template <class Input>
+using source_t = decltype(as_source(cuda::std::declval<Input>()));
+
+/// Any output argument as the source that describes it.
+template <class Output>
+auto as_output(Output&& out) {
+  static_assert(!cuda::std::is_const_v<typename decltype(as_view(out))::element_type>,
+                "gpukit cannot write to an array of const elements");
+  return as_source(as_view(out));
+}
+
+/// Which pieces a thread takes: first, first + spacing, ... for one batch; the next batch starts `stride` later.
+struct share {
+  index_t first;
+  int spacing;
+  index_t stride;
+
+  /// For member `lane` of team number `team`, when teams of `lanes` threads take batches of `unroll` in turn.
+  __device__ static share of(int lane, int lanes, index_t team, index_t teams, int unroll) {
+    return {team * lanes * unroll + lane, lanes, teams * lanes * unroll};
+  }
+};
+
+/// Calls consume(elements, cursor) on a thread's share of the pieces below `count`.
+template <int Unroll, int Operand, class Source, class Locate, class Consume>
+__device__ void for_each_piece(const Source& source, index_t count, share mine, Locate locate, Consume consume) {
+  using cursor = decltype(locate(count));
+  using fetched = decltype(source.template fetch<Operand>(locate(count)));
+#pragma unroll 1
+  for (index_t first = mine.first; first < count; first += mine.stride) {
+    const int reach = static_cast<int>(smaller<index_t>(count - first, INT32_MAX));
+    cursor at[Unroll];
+    uninitialized<fetched> loads[Unroll];
+#pragma unroll
+    for (int i = 0; i < Unroll; ++i) {
+      if (i > 0 && i * mine.spacing >= reach) break;
+      at[i] = locate(first + i * mine.spacing);
+      ::new (&loads[i].value) fetched(source.template fetch<Operand>(at[i]));
+    }
+#pragma unroll
+    for (int i = 0; i < Unroll; ++i) {
+      if (i > 0 && i * mine.spacing >= reach) break;
+      consume(source.unpack(loads[i].value), at[i]);
+    }
+  }
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,119 @@
+// transform, add and fill. All are asynchronous; `out` may be exactly one of the inputs.
+#pragma once
+
+#include <gpukit/detail/kernel/operators.cuh>
+#include <gpukit/detail/operands.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/policy.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The output leads the walk, so that stores are aligned, and the source's arrays come after it.
+template <class Policy, class T, class Source, class Walk>
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
+    elementwise_kernel(char* out, const __grid_constant__ Source source, const __grid_constant__ Walk walk) {
+  wait_for_previous_kernel();
+  constexpr int first_input = lead_operand + 1;
+  for_each_piece<Policy::unroll, first_input>(
+      source, walk.tiles, share::of(threadIdx.x, Policy::threads, blockIdx.x, gridDim.x, Policy::unroll),
+      [&](index_t i) { return walk.tile(i); },
+      [&](const auto& elements, const auto& at) {
+        store_tile(out + at.offset(lead_operand, sizeof(T)),
+                   make_tile<T, Walk::tile_size>([&](int i) { return convert<T>(elements[i]); }));
+      });
+  // Loose elements start from the last block, which has no tiles to wait for first.
+  for_each_piece<Walk::loose_unroll, first_input>(
+      source, walk.loose,
+      share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, Walk::loose_unroll),
+      [&](index_t i) { return walk.element(i); },
+      [&](const auto& element, const auto& at) {
+        *reinterpret_cast<T*>(out + at.offset(lead_operand, sizeof(T))) = convert<T>(element[0]);
+      });
+}
+
+/// Writes the source's elements to `out` along a walk that was planned for zip(out, source).
+template <class Policy, class Out, class Source, class Walk>
+void launch_elementwise(const Out& out, const Source& source, const Walk& walk, cudaStream_t stream) {
+  // One batch a thread: a grid of short-lived blocks keeps the memory busier than a loop does.
+  using chosen = policy_or<Policy, policy<256, Source::traits.unroll_for(32, Walk::tile_size)>>;
+  const index_t blocks = ceil_div(walk.tiles, chosen::threads * chosen::unroll) +
+                         ceil_div(walk.loose, chosen::threads * Walk::loose_unroll);
+  const index_t limit = chosen::max_blocks > 0 ? chosen::max_blocks : max_grid_blocks;
+  launch<elementwise_kernel<chosen, element_t<Out>, Source, Walk>>({smaller(blocks, limit), chosen::threads}, stream,
+                                                                   out.data, source, walk);
+}
+
+/// The checks that need no GPU. Gives the number of elements.
+template <class... Inputs>
+index_t check_elementwise(const char* function, const array_info& out, const Inputs&... inputs) {
+  check_output(function, "out", out);
+  (inputs.check_arrays(), ...);
+  (check_shape(function, inputs.name, inputs.source.shape(), out.shape), ...);
+  (inputs.check_apart_from(out, /*may_coincide=*/true), ...);
+  return out.shape.size();
+}
+
+/// Checks the arguments, then writes `source`, which reads only from `inputs`, to `out`.
+template <class Policy, class Out, class Source, class... Inputs>
+void assign(const char* function, const Out& out, const Source& source, cudaStream_t stream, const Inputs&... inputs) {
+  const array_info target = out.describe();
+  if (check_elementwise(function, target, inputs...) == 0) return;
+  (inputs.check_reachable(stream), ...);
+  check_reachable(function, "out", target, stream);
+  launch_elementwise<Policy>(out, source, plan_walk(zip_source<Out, Source>{{out, source}}), stream);
+}
+
+/// a + b, in the type of the output if that holds both, so that no sum is lost that the output has room for.
+template <class Out>
+struct add_for {
+  template <class A, class B>
+  __device__ auto operator()(const A& a, const B& b) const {
+    static_assert(!cuda::std::is_integral_v<Out> || !(is_real<A> || is_real<B>),
+                  "gpukit::add cannot write floating-point sums to an array of integers");
+    if constexpr (holds_without_loss<Out, A>() && holds_without_loss<Out, B>()) {
+      return plus{}(convert<Out>(a), convert<Out>(b));
+    } else {
+      return convert<computed<A>>(a) + convert<computed<B>>(b);
+    }
+  }
+};
+
+template <class T>
+struct constant {
+  T value;
+  __device__ T operator()() const { return value; }
+};
+
+} // namespace detail
+
+/// out[i] = f(input[i]); for a zip, out[i] = f(a[i], b[i], ...). The result is converted to out's element type.
+template <class Policy = automatic, class Input, class Output, class F>
+void transform(Input&& input, Output&& out, F f, stream_view stream = {}) {
+  detail::assign<Policy>("transform", detail::as_output(out), gpukit::map(input, f), stream.get(),
+                         detail::name_input("transform", "input", input));
+}
+
+/// out[i] = a[i] + b[i]. Integers wrap.
+template <class Policy = automatic, class A, class B, class Output>
+void add(A&& a, B&& b, Output&& out, stream_view stream = {}) {
+  const auto target = detail::as_output(out);
+  const auto left = detail::name_input("add", "a", a);
+  const auto right = detail::name_input("add", "b", b);
+  const detail::zip_source<detail::source_t<A>, detail::source_t<B>> both{{left.source, right.source}};
+  using add_op = detail::add_for<typename decltype(target)::element>;
+  detail::assign<Policy>("add", target, gpukit::map(both, add_op{}), stream.get(), left, right);
+}
+
+/// out[i] = value.
+template <class Policy = automatic, class Output, class T>
+void fill(Output&& out, const T& value, stream_view stream = {}) {
+  const auto target = detail::as_output(out);
+  using element = typename decltype(target)::element;
+  static_assert(cuda::std::is_convertible_v<T, element> || (detail::is_number<T> && detail::is_number<element>),
+                "gpukit::fill takes a value that converts to the element type of out");
+  const detail::constant<element> constant{detail::convert<element>(value)};
+  detail::assign<Policy>("fill", target, gpukit::map(detail::zip_source<>{}, constant), stream.get());
+}
+
+GPUKIT_END_NAMESPACE
