@@ -1,0 +1,126 @@
+#include "support/peers.cuh"
+
+#include <gpukit/minmax.cuh>
+
+#include <cub/device/device_segmented_reduce.cuh>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+
+namespace bench {
+namespace {
+
+using gpukit::view;
+using std::int64_t;
+namespace ops = gpukit::ops;
+
+template <class T>
+bool agree(T a, T b, int64_t count) {
+  return close(a, b, count);
+}
+template <class T>
+bool agree(gpukit::minmax_result<T> a, gpukit::minmax_result<T> b, int64_t) {
+  return a.min == b.min && a.max == b.max;
+}
+template <class T>
+bool agree(gpukit::arg_result<T> a, gpukit::arg_result<T> b, int64_t) {
+  return a.value == b.value && a.index == b.index;
+}
+
+/// Reduces the middle axis of slabs x rows x columns, or else both others. One extent of 0 takes up the rest of 1 GiB.
+template <class T, class Op>
+void race_axis(const std::string& group, int64_t slabs, int64_t rows, int64_t columns, bool middle = true) {
+  using result = gpukit::result_t<Op, T>;
+  const int64_t given = std::max<int64_t>(slabs, 1) * std::max<int64_t>(rows, 1) * std::max<int64_t>(columns, 1);
+  for (int64_t* extent : {&slabs, &rows, &columns})
+    *extent = *extent > 0 ? *extent : std::max<int64_t>(GiB / sizeof(T) / given, 1);
+  const int64_t n = slabs * rows * columns;
+  const int64_t results = middle ? slabs * columns : rows;
+  const std::string name = group + "/" + type_text<T>() + " " + std::to_string(slabs) + " x " + std::to_string(rows) +
+                           " x " + std::to_string(columns);
+  add_race(name, clock::stream, ceiling::read, n * sizeof(T) + results * sizeof(result), [=](const race& r) {
+    const pool<T> in(n);
+    const device_memory memory = allocate(results * sizeof(result));
+    auto* const out = reinterpret_cast<result*>(memory.get());
+    const auto ours = [&](int i) {
+      const auto input = view(in[i], slabs, rows, columns);
+      if (middle) gpukit::reduce_axis(input, 1, view(out, slabs, columns), Op{}, stream());
+      if (!middle) gpukit::reduce_axis(input, {0, 2}, view(out, rows), Op{}, stream());
+    };
+    ours(0);
+    // The last result, against a whole-array reduction of its elements.
+    const auto last = middle
+                          ? gpukit::pitched(in[0] + n - 1 - (rows - 1) * columns, rows, 1, columns * sizeof(T))
+                          : gpukit::pitched(in[0] + (rows - 1) * columns, slabs, columns, rows * columns * sizeof(T));
+    require(agree(download(out + results - 1), gpukit::reduce(last, Op{}, stream()), n / results));
+    r.run({{"gpukit", ours}});
+  });
+}
+
+template <class T, class Op>
+void race_shapes(const std::string& op) {
+  const std::string suffix = ", " + op + " " + type_text<T>();
+  const int64_t lengths[] = {2, 3, 8, 17, 64, 100, 257, 1000, 4099, 1 << 15, 1000003, 1 << 26};
+  for (const int64_t k : lengths) race_axis<T, Op>("rows of N x k" + suffix, 0, k, 1);
+  for (const int64_t k : lengths) race_axis<T, Op>("columns of N x k" + suffix, 1, 0, k);
+  race_axis<T, Op>("middle axis" + suffix, 0, 32, 4);
+  race_axis<T, Op>("middle axis" + suffix, 0, 17, 33);
+  race_axis<T, Op>("middle axis" + suffix, 0, 512, 512);
+  race_axis<T, Op>("middle axis" + suffix, 0, 1001, 77);
+  race_axis<T, Op>("channels of NCHW" + suffix, 0, 3, 224 * 224, false);
+  race_axis<T, Op>("channels of NCHW" + suffix, 0, 64, 56 * 56, false);
+  race_axis<T, Op>("channels of NCHW" + suffix, 0, 256, 14 * 14, false);
+}
+
+template <class T>
+void race_ops() {
+  race_shapes<T, ops::sum>("sum");
+  race_shapes<T, ops::minmax>("minmax");
+  race_shapes<T, ops::argmax>("argmax");
+}
+
+struct times {
+  int length;
+  __host__ __device__ int operator()(int row) const { return row * length; }
+};
+
+void race_segmented(int64_t bytes, int length) {
+  const int rows = static_cast<int>(bytes / sizeof(float) / length);
+  const std::string name = "row sums, small/f32 " + size_text(bytes) + " rows of " + std::to_string(length);
+  add_race(name, clock::stream, ceiling::none, bytes, [=](const race& r) {
+    const pool<float> in(int64_t{rows} * length);
+    const pool<float> out(rows);
+    [[maybe_unused]] const auto starts =
+        thrust::make_transform_iterator(thrust::make_counting_iterator(0), times{length});
+    const auto ours = [&](int i) {
+      gpukit::reduce_axis(view(in[i], rows, length, 1), 1, view(out[i], rows, 1), ops::sum{}, stream());
+    };
+    const auto theirs = [&](int i) {
+      run_cub(rows, [&](void* scratch, std::size_t& room, int count) {
+#if CUB_VERSION >= 300100
+        return cub::DeviceSegmentedReduce::Sum(scratch, room, in[i], out[i], count, length, stream());
+#else
+        return cub::DeviceSegmentedReduce::Sum(scratch, room, in[i], out[i], count, starts, starts + 1, stream());
+#endif
+      });
+    };
+    theirs(0);
+    const float expected = download(out[0] + rows - 1);
+    ours(0);
+    require(close(download(out[0] + rows - 1), expected, length));
+    r.run({{"gpukit", ours}, {"CUB", theirs}});
+  });
+}
+
+} // namespace
+
+void add_races() {
+  race_ops<std::uint8_t>();
+  race_ops<__half>();
+  race_ops<float>();
+  race_ops<double>();
+  for (const int64_t bytes : {64 * KiB, MiB, 8 * MiB, 64 * MiB}) {
+    for (const int length : {17, 128, 1000, 4096, 16384}) race_segmented(bytes, length);
+  }
+}
+
+} // namespace bench

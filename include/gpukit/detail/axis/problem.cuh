@@ -1,0 +1,128 @@
+// A reduction along axes, as plans see it: the axes that stay and those that go, each merged and in memory order.
+#pragma once
+
+#include <gpukit/detail/plan/walk.cuh>
+
+#include <initializer_list>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+template <class Axes>
+using axes_members = decltype(index_t{*cuda::std::declval<const Axes&>().begin()});
+
+/// What the axes parameter takes: one axis, a braced list, or a container.
+class axis_choice {
+public:
+  axis_choice(index_t axis) { add(axis); }
+  axis_choice(std::initializer_list<index_t> axes) { add_all(axes); }
+  template <class Axes, class = axes_members<Axes>>
+  axis_choice(const Axes& axes) {
+    add_all(axes);
+  }
+
+  /// A bit for each chosen axis of `s`.
+  [[nodiscard]] unsigned mask(const char* function, const shape& s) const {
+    unsigned bits = 0;
+    for (int i = 0; i < count_; ++i) {
+      check_axis(function, axes_[i], s);
+      if ((bits >> axes_[i] & 1) != 0) {
+        reject(function, "axis " + std::to_string(axes_[i]) + " is repeated in axes " + list_text(axes_, count_));
+      }
+      bits |= 1U << axes_[i];
+    }
+    return bits;
+  }
+
+private:
+  template <class Axes>
+  void add_all(const Axes& axes) {
+    for (const auto axis : axes) add(static_cast<index_t>(axis));
+  }
+
+  /// One more than any shape has is enough to hold a bad or repeated one.
+  void add(index_t axis) {
+    if (count_ <= max_rank) axes_[count_++] = axis;
+  }
+
+  index_t axes_[max_rank + 1]{};
+  int count_ = 0;
+};
+
+/// The extents of the axes whose bit is set.
+inline shape selected(const shape& s, unsigned mask) {
+  shape result;
+  for (int d = 0; d < s.rank; ++d) {
+    if ((mask >> d & 1) != 0) result.extent[result.rank++] = s.extent[d];
+  }
+  return result;
+}
+
+template <int Arrays>
+struct axis_problem {
+  // Two operands follow the walk's usual ones.
+  static constexpr int place_operand = 1 + Arrays; ///< the row-major index over the reduced axes
+  static constexpr int out_operand = 2 + Arrays;   ///< the byte offset into the output
+  static constexpr int operands = 3 + Arrays;
+
+  const array_info* arrays;
+  axis_list<operands> kept;
+  axis_list<operands> reduced;
+
+  struct needs {
+    bool indices; ///< the source uses each element's index
+    bool places;  ///< the reduction uses each element's place
+    bool order;
+  };
+
+  axis_problem(const shape& s, const array_info* inputs, unsigned mask, const array_info& out, needs needed)
+      : arrays(inputs) {
+    auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
+    index_t place_stride = needed.places ? 1 : 0;
+    for (int d = s.rank - 1; d >= 0; --d) {
+      if ((mask >> d & 1) == 0) continue;
+      all.axes[d].stride[place_operand] = place_stride;
+      place_stride *= s.extent[d];
+    }
+    for (int d = 0; d < s.rank; ++d) {
+      if ((mask >> d & 1) != 0) {
+        reduced.push_back(all.axes[d]);
+      } else {
+        all.axes[d].stride[out_operand] = out.stride[kept.rank];
+        kept.push_back(all.axes[d]);
+      }
+    }
+    kept = merged(Arrays > 0 ? sorted_by_stride(kept, lead_operand) : kept);
+    reduced = merged(Arrays > 0 && !needed.order ? sorted_by_stride(reduced, lead_operand) : reduced);
+    if (reduced.size() == 0) reduced = {1, {{0, {}}}};
+  }
+
+  /// Whether neighbours in memory go to different results.
+  [[nodiscard]] bool is_columns() const {
+    if (Arrays == 0 || kept.rank == 0) return false;
+    const index_t across = kept.axes[kept.rank - 1].stride[lead_operand];
+    return across > 0 && (reduced.rank == 0 || across < reduced.axes[reduced.rank - 1].stride[lead_operand]);
+  }
+};
+
+/// What a plan must know of the kernel and the GPU.
+struct block_budget {
+  int threads;
+  int unroll;
+  int resident_blocks;
+  int state_bytes;
+  int tickets;
+};
+
+/// Into how many parts to split each of `groups` pieces of work, so that the GPU fills and its last wave is short.
+/// Each part takes at least one of the `steps` and leaves `bytes_each` in scratch.
+inline index_t choose_splits(index_t groups, index_t steps, index_t bytes_each, const block_budget& budget) {
+  constexpr index_t scratch_bytes = 7 << 20;
+  index_t blocks = smaller<index_t>(budget.tickets, scratch_bytes / bytes_each);
+  if (groups * 8 <= budget.resident_blocks) blocks = smaller<index_t>(blocks, budget.resident_blocks); // one full wave
+  if (blocks > budget.resident_blocks) blocks -= blocks % budget.resident_blocks;
+  return larger<index_t>(smaller(blocks / groups, steps), 1);
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,189 @@
+// The reductions behind min, max, their indices, and both at once.
+#pragma once
+
+#include <gpukit/detail/kernel/operators.cuh>
+#include <gpukit/detail/kernel/tile.cuh>
+
+namespace gpukit {
+
+// Both are aligned so that one access moves them.
+
+template <class T>
+struct alignas(sizeof(T) <= 8 ? 2 * sizeof(T) : alignof(T)) minmax_result {
+  T min;
+  T max;
+};
+
+template <class T>
+struct alignas(sizeof(T) <= 8 ? 16 : alignof(T)) arg_result {
+  T value;
+  std::int64_t index;
+};
+
+} // namespace gpukit
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The extremes of two pairs of 16-bit integers, each pair in a word.
+template <side Side, class T>
+__device__ unsigned extreme_of_pairs(unsigned a, unsigned b) {
+  if constexpr (cuda::std::is_signed_v<T>) return Side == side::min ? __vmins2(a, b) : __vmaxs2(a, b);
+  return Side == side::min ? __vminu2(a, b) : __vmaxu2(a, b);
+}
+
+template <class T, side Side, bool SkipNan>
+struct extreme_of {
+  static_assert(is_number<T>, "gpukit finds extremes of real numbers and integers: for another type, use ops::monoid");
+  static constexpr bool needs_elements = true;
+
+  /// What every element beats or ties with.
+  [[nodiscard]] __host__ __device__ T identity() const {
+    using limits = cuda::std::numeric_limits<computed<T>>;
+    if constexpr (!is_real<T>) {
+      return Side == side::min ? limits::max() : limits::min();
+    } else {
+      return SkipNan ? not_a_number<T>() : convert<T>(Side == side::min ? limits::infinity() : -limits::infinity());
+    }
+  }
+  [[nodiscard]] __host__ __device__ T take(T s, T x) const { return merge(s, x); }
+  [[nodiscard]] __host__ __device__ T merge(T a, T b) const { return extreme_of_two<Side, SkipNan>{}(a, b); }
+  [[nodiscard]] __host__ __device__ T result(T s) const { return s; }
+
+  template <class Tile>
+  [[nodiscard]] __device__ T take_tile(T s, const Tile& tile) const {
+    return merge(s, of_tile(packed<T, Tile::size>(tile.elements)));
+  }
+
+  template <int N>
+  [[nodiscard]] __device__ T of_tile(const tile<T, N>& values) const {
+    if constexpr (sizeof(T) < 4 && N * sizeof(T) % 4 == 0) {
+      unsigned best = pair_from(values.words[0]);
+#pragma unroll
+      for (int i = 1; i < tile<T, N>::word_count; ++i) best = merge_pairs(best, pair_from(values.words[i]));
+      const tile<T, 4 / sizeof(T)> last{{merge_pairs(best, best << 16)}};
+      return last[last.size - 1];
+    } else {
+      T best = values[0];
+#pragma unroll
+      for (int i = 1; i < N; ++i) best = merge(best, values[i]);
+      return best;
+    }
+  }
+
+private:
+  /// No instruction compares bytes, but the high byte decides between 16-bit integers.
+  __device__ static unsigned pair_from(unsigned word) { return sizeof(T) == 1 ? merge_pairs(word, word << 8) : word; }
+
+  __device__ static unsigned merge_pairs(unsigned a, unsigned b) {
+    if constexpr (is_half<T>) {
+      using pair = cuda::std::conditional_t<cuda::std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+      return from_bits<unsigned>(extreme_of_halves<Side, SkipNan>(from_bits<pair>(a), from_bits<pair>(b)));
+    } else {
+      return extreme_of_pairs<Side, T>(a, b);
+    }
+  }
+};
+
+/// The extreme and its first index. The identity's index is -1, which as an unsigned number loses every tie.
+template <class T, side Side, bool SkipNan>
+struct arg_extreme_of {
+  static constexpr bool needs_elements = true;
+  using state = arg_result<T>;
+  using values = extreme_of<T, Side, SkipNan>;
+
+  [[nodiscard]] __host__ __device__ state identity() const { return {values{}.identity(), -1}; }
+  [[nodiscard]] __host__ __device__ state take(state s, T x, index_t index) const { return merge(s, {x, index}); }
+  [[nodiscard]] __host__ __device__ state merge(state a, state b) const { return wins(b, a) ? b : a; }
+  [[nodiscard]] __host__ __device__ state result(state s) const { return SkipNan && is_nan(s.value) ? identity() : s; }
+
+  template <class Tile>
+  [[nodiscard]] __device__ state take_tile(state s, const Tile& tile) const {
+    constexpr int n = Tile::size;
+    const auto elements = packed<T, n>(tile.elements);
+    if constexpr (sizeof(T) == 1 && n % 4 == 0) {
+      // With its place as the low byte of each 16-bit key, the extreme comes out already located.
+      constexpr unsigned flip = Side == side::min ? 0 : 0xFFFFFFFF; // so that the first of equals wins
+      unsigned best = 0;
+#pragma unroll
+      for (int i = 0; i < n / 4; ++i) {
+        const unsigned places = (0x03020100 + 0x04040404 * i) ^ flip;
+        const unsigned keys = extreme_of_pairs<Side, T>(__byte_perm(elements.words[i], places, 0x1504),
+                                                        __byte_perm(elements.words[i], places, 0x3726));
+        best = i == 0 ? keys : extreme_of_pairs<Side, T>(best, keys);
+      }
+      best = extreme_of_pairs<Side, T>(best, best >> 16);
+      const auto value = from_bits<T>(static_cast<std::uint8_t>(best >> 8));
+      return merge(s, {value, tile.index((best ^ flip) & 0xFF)});
+    } else {
+      // Most tiles lose even with the index of their first element, and need not be searched.
+      const T extreme = values{}.of_tile(elements);
+      if (!wins({extreme, tile.first}, s)) return s;
+      T value = elements[n - 1]; // not `extreme`, which may be the other zero or another NaN
+      int place = n - 1;
+#pragma unroll
+      for (int i = n - 2; i >= 0; --i) {
+        if (beats(extreme, elements[i])) continue;
+        value = elements[i];
+        place = i;
+      }
+      return merge(s, {is_real<T> ? value : extreme, tile.index(place)});
+    }
+  }
+
+private:
+  __host__ __device__ static bool beats(T challenger, T holder) {
+    const auto a = convert<computed<T>>(challenger);
+    const auto b = convert<computed<T>>(holder);
+    // Comparisons with NaN are false, so this is true if either is NaN.
+    const bool not_worse_or_equal = !(Side == side::min ? a >= b : a <= b);
+    return not_worse_or_equal && !is_nan(SkipNan ? a : b);
+  }
+
+  __host__ __device__ static bool wins(const state& a, const state& b) {
+    const bool is_earlier = static_cast<std::uint64_t>(a.index) < static_cast<std::uint64_t>(b.index);
+    return is_earlier ? !beats(b.value, a.value) : beats(a.value, b.value);
+  }
+};
+
+/// One of the two reductions above, for both sides.
+template <class T, class Min, class Max>
+struct both_sides_of {
+  static constexpr bool needs_elements = true;
+  using state = minmax_result<decltype(Min{}.identity())>;
+
+  [[nodiscard]] __host__ __device__ state identity() const { return {Min{}.identity(), Max{}.identity()}; }
+  [[nodiscard]] __host__ __device__ state result(state s) const { return {Min{}.result(s.min), Max{}.result(s.max)}; }
+  [[nodiscard]] __host__ __device__ state merge(state a, state b) const {
+    return {Min{}.merge(a.min, b.min), Max{}.merge(a.max, b.max)};
+  }
+
+  /// With an index if the two sides take one.
+  template <class... Index, class = decltype(Min{}.take(Min{}.identity(), T{}, Index{}...))>
+  [[nodiscard]] __host__ __device__ state take(state s, T x, Index... index) const {
+    return {Min{}.take(s.min, x, index...), Max{}.take(s.max, x, index...)};
+  }
+
+  template <class Tile>
+  [[nodiscard]] __device__ state take_tile(state s, const Tile& tile) const {
+    return {Min{}.take_tile(s.min, tile), Max{}.take_tile(s.max, tile)};
+  }
+};
+
+/// The types behind ops::min and the others.
+template <template <class, side, bool> class Extreme, bool SkipNan, side... Sides>
+struct extremes {
+  template <class T>
+  [[nodiscard]] auto for_element() const {
+    if constexpr (sizeof...(Sides) == 1) {
+      return (Extreme<T, Sides, SkipNan>{}, ...);
+    } else {
+      return both_sides_of<T, Extreme<T, Sides, SkipNan>...>{};
+    }
+  }
+
+  [[nodiscard]] extremes<Extreme, true, Sides...> skipping_nan() const { return {}; }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,135 @@
+// The steps of every reduction kernel: a thread folds its share of a walk, and the last block folds the blocks.
+#pragma once
+
+#include <gpukit/block.cuh>
+#include <gpukit/detail/reduce/reduction.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/detail/runtime/scratch.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The threads that a block may have for this reduction: its workspace must fit, with room left for the finish.
+template <class Reduction>
+constexpr int threads_for(int wanted) {
+  constexpr int fit = (default_shared_bytes - 4096) / larger(8 * Reduction::workspace_words, 1);
+  static_assert(fit >= warp_size, "this reduction asks for more workspace than a warp can have");
+  const int threads = Reduction::ordered ? ceil_div(wanted, warp_size) * warp_size : wanted; // order goes by warps
+  return threads <= fit ? threads : ceil_power_of_two(fit + 1) / 2;
+}
+
+/// A block's dynamic shared memory starts with its threads' workspace.
+__device__ inline std::uint64_t* block_workspace() {
+  extern __shared__ uint4 gpukit_dynamic_shared[];
+  return reinterpret_cast<std::uint64_t*>(gpukit_dynamic_shared);
+}
+
+template <int Threads>
+__device__ workspace my_workspace() {
+  return {block_workspace() + threadIdx.x, Threads};
+}
+
+/// A thread's place among those that reduce one result: member `lane` of team `team`.
+struct crew {
+  int lane;
+  int lanes;
+  index_t team;
+  index_t teams;
+};
+
+/// The consumer for for_each_piece that takes each piece into `running`.
+template <int IndexOperand, class Reduction>
+__device__ auto taking_into(typename Reduction::running& running, const Reduction& reduction) {
+  return [&](const auto& elements, const auto& at) {
+    constexpr int n = cuda::std::remove_cvref_t<decltype(at)>::size;
+    running =
+        reduction.take_tile(running, with_indices<n>(elements, at.offset(IndexOperand, 1), at.step(IndexOperand, 1)));
+  };
+}
+
+/// For an operator that does not commute: the lanes of a warp fold the pieces [first, last) into the first lane. Each
+/// step they take neighbouring runs of Unroll pieces, so that together they read one stretch of memory.
+template <int Unroll, int IndexOperand, class Reduction, class Source, class Locate>
+__device__ auto fold_in_order(typename Reduction::state state, const Reduction& reduction, const Source& source,
+                              Locate locate, index_t first, index_t last, int lanes, workspace words) {
+  // Warps that hold several teams must leave the loop together, because of the shuffles.
+  for (; __any_sync(all_lanes, first < last); first += lanes * Unroll) {
+    const index_t mine = first + (threadIdx.x & (lanes - 1)) * Unroll;
+    auto running = reduction.start(words);
+    for_each_piece<Unroll, lead_operand>(source, smaller(mine + Unroll, last), {mine, 1, Unroll}, locate,
+                                         taking_into<IndexOperand>(running, reduction));
+    state = reduction.merge(state, fold_lanes(reduction.settle(running), merging(reduction), lanes));
+  }
+  return state;
+}
+
+/// One thread's state for its share of a walk. Merged by team and then by lane, the crew's states give the whole.
+template <int Unroll, int IndexOperand, class Reduction, class Source, class Walk>
+__device__ typename Reduction::state fold_walk(const Reduction& reduction, const Source& source, const Walk& walk,
+                                               crew me, workspace words) {
+  const auto tile = [&](index_t i) { return walk.tile(i); };
+  const auto element = [&](index_t i) { return walk.element(i); };
+  if constexpr (Reduction::ordered) {
+    // Each warp takes one stretch of the tiles. The first warp starts with the head, and the last ends with the tail.
+    const int lanes = smaller(me.lanes, warp_size);
+    const index_t warps = me.teams * (me.lanes / lanes);
+    const index_t warp = me.team * (me.lanes / lanes) + me.lane / lanes;
+    const auto stretch = [&](index_t count, index_t which) {
+      return smaller(ceil_div(count, warps * lanes * Unroll) * lanes * Unroll * which, count);
+    };
+    const bool has_tiles = walk.tiles > 0;
+    const index_t head = warp == 0 && has_tiles ? walk.leading() : 0;
+    const index_t tail = warp == warps - 1 ? walk.leading() : walk.loose;
+    auto state = reduction.identity();
+    state = fold_in_order<1, IndexOperand>(state, reduction, source, element, 0, head, lanes, words);
+    state = fold_in_order<Unroll, IndexOperand>(state, reduction, source, tile, stretch(walk.tiles, warp),
+                                                stretch(walk.tiles, warp + 1), lanes, words);
+    state = fold_in_order<Walk::loose_unroll, IndexOperand>(
+        state, reduction, source, element, has_tiles ? tail : stretch(walk.loose, warp),
+        has_tiles ? walk.loose : stretch(walk.loose, warp + 1), lanes, words);
+    return me.lane % lanes == 0 ? state : reduction.identity();
+  } else {
+    auto running = reduction.start(words);
+    const auto take = taking_into<IndexOperand>(running, reduction);
+    for_each_piece<Unroll, lead_operand>(source, walk.tiles, share::of(me.lane, me.lanes, me.team, me.teams, Unroll),
+                                         tile, take);
+    for_each_piece<Walk::loose_unroll, lead_operand>(
+        source, walk.loose, share::of(me.lane, me.lanes, me.teams - 1 - me.team, me.teams, Walk::loose_unroll), element,
+        take);
+    return reduction.settle(running);
+  }
+}
+
+/// Whether this block is the last of `blocks` to arrive; if so, it sees what the others wrote before they came.
+/// Only thread 0's writes count, unless a barrier comes first. The ticket wraps to zero, ready for the next launch.
+__device__ inline bool arrives_last(unsigned* ticket, unsigned blocks) { // NOLINT(readability-non-const-parameter)
+  unsigned earlier = 0;
+  if (threadIdx.x == 0) {
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(earlier) : "l"(ticket), "r"(blocks - 1) : "memory");
+  }
+  return __syncthreads_or(static_cast<int>(earlier == blocks - 1)) != 0;
+}
+
+/// Folds one lane's stretch of the `count` states that blocks left `spacing` apart.
+template <class Reduction, class State>
+__device__ State collect(const Reduction& reduction, const State* states, int spacing, int count, int lane, int lanes) {
+  const int each = (count + lanes - 1) / lanes;
+  State state = reduction.identity();
+#pragma unroll(sizeof(State) <= 16 ? 4 : 1)
+  for (int i = lane * each; i < smaller((lane + 1) * each, count); ++i)
+    state = reduction.merge(state, states[i * spacing]);
+  return state;
+}
+
+/// Folds the states in thread 0 of several blocks, in block order, into thread 0 of the block for which it is true.
+template <int Threads, class Reduction, class State>
+__device__ bool finish_ordered(const Reduction& reduction, State& state, int block, int blocks, unsigned* ticket,
+                               State* states) {
+  if (threadIdx.x == 0) states[block] = state;
+  if (!arrives_last(ticket, blocks)) return false;
+  state = fold_block<Threads>(collect(reduction, states, 1, blocks, threadIdx.x, Threads), merging(reduction));
+  return true;
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
