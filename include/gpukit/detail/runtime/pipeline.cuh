@@ -1,0 +1,219 @@
+// Moves host arrays through the GPU in chunks. Each worker thread takes a chunk all the way, on a stream of its own:
+//
+//     copy to pinned memory -> upload -> kernel -> download -> copy from pinned memory
+//
+// With several workers at different steps, the CPU, both directions of the link and the GPU are all busy.
+#pragma once
+
+#include <gpukit/detail/runtime/arguments.cuh>
+
+#include <condition_variable>
+#include <cstring>
+#include <functional>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+using device_memory = std::unique_ptr<char, destroy_with<cudaFree>>;
+using pinned_memory = std::unique_ptr<char, destroy_with<cudaFreeHost>>;
+
+inline device_memory allocate_on_device(index_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes));
+  return device_memory(static_cast<char*>(memory));
+}
+
+struct host_array {
+  char* data;
+  int element_bytes;
+  bool is_output;
+  bool is_pinned;
+};
+
+/// Precondition: check_array passes, and the array is not empty.
+inline host_array check_host_array(const char* function, const char* argument, const array_info& array,
+                                   bool is_output) {
+  if (!array.is_contiguous()) reject(function, argument + (" is not contiguous: " + strides_text(array)));
+  const cudaMemoryType first = pointer_attributes(array.address).type;
+  if (first == cudaMemoryTypeDevice) {
+    reject(function,
+           argument + (" is at " + address_text(array.address)) + ", which is device memory, not a host array");
+  }
+  const cudaMemoryType last = pointer_attributes(array.address + array.span_bytes() - 1).type;
+  return {reinterpret_cast<char*>(array.address), array.element_bytes, is_output,
+          first == cudaMemoryTypeHost && last == cudaMemoryTypeHost};
+}
+
+class GPUKIT_HIDDEN pipeline {
+public:
+  struct chunk {
+    index_t number;
+    index_t first; ///< element
+    index_t size;
+    char* buffers; ///< on the device: chunk_size() elements of each array in turn
+    char* spare;   ///< on the device: the worker's own bytes, zero at first
+    cudaStream_t stream;
+  };
+  using progress = std::function<void(index_t done, index_t total)>;
+
+  /// Takes at most `budget` bytes of the GPU, of which the caller has used `reserved`.
+  pipeline(const char* function, std::vector<host_array> arrays, index_t size, index_t spare_bytes, index_t budget,
+           index_t reserved)
+      : arrays_(std::move(arrays)), size_(size), spare_bytes_(ceil_div(spare_bytes, granule) * granule) {
+    for (const host_array& array : arrays_) {
+      element_bytes_ += array.element_bytes;
+      staged_bytes_ += array.is_pinned ? 0 : array.element_bytes;
+    }
+    // One core copies at a fraction of the link's speed, and small chunks pin little memory, which is slow to do.
+    // With nothing to copy, a few large chunks keep the link full.
+    const index_t wanted_bytes = staged_bytes_ > 0 ? 2 << 20 : 32 << 20;
+    const index_t wanted_workers = staged_bytes_ > 0 ? 12 : 3;
+    const index_t least = spare_bytes_ + granule * element_bytes_;
+    if (budget - reserved < least) {
+      reject(function, "device_bytes is " + std::to_string(budget) + ", but this call needs at least " +
+                           std::to_string(reserved + least));
+    }
+    const index_t affordable = larger<index_t>(smaller(wanted_workers, (budget - reserved) / (2 * least)), 1);
+    const index_t bytes = smaller(wanted_bytes, (budget - reserved) / affordable - spare_bytes_);
+    chunk_size_ =
+        smaller(larger<index_t>(bytes / larger<index_t>(element_bytes_, 1) / granule, 1), ceil_div(size, granule)) *
+        granule;
+    const index_t cores = larger(std::thread::hardware_concurrency(), 3U);
+    workers_.resize(smaller(smaller(affordable, cores), chunks()));
+    memory_ = allocate_on_device(static_cast<index_t>(workers_.size()) * worker_bytes());
+  }
+
+  [[nodiscard]] index_t chunk_size() const { return chunk_size_; }
+  [[nodiscard]] index_t chunks() const { return ceil_div(size_, chunk_size_); }
+
+  /// Has workers call launch(chunk) for the chunks [first, last), and reports progress on the calling thread.
+  void run(index_t first, index_t last, const std::function<void(const chunk&)>& launch, const progress& report) {
+    next_ = first;
+    last_ = last;
+    busy_ = workers_.size();
+    std::vector<std::future<void>> threads; // their destructors join
+    try {
+      for (std::size_t i = 0; i < workers_.size(); ++i) {
+        threads.push_back(
+            std::async(std::launch::async, [&, i, device = current_ordinal()] { work(i, device, launch); }));
+      }
+      std::unique_lock lock(mutex_);
+      while (busy_ > 0 || reported_ < done_) {
+        changed_.wait(lock, [&] { return busy_ == 0 || reported_ < done_; });
+        if (std::exchange(reported_, done_) == done_ || !report) continue;
+        lock.unlock();
+        report(reported_, size_);
+        lock.lock();
+      }
+    } catch (...) {
+      update([&] { next_ = last_; });
+      throw;
+    }
+    for (auto& thread : threads) thread.get();
+  }
+
+private:
+  static constexpr index_t granule = 256; // elements in a chunk come in these, so that every buffer is aligned
+
+  struct worker {
+    pinned_memory staging;
+    unique_stream stream;
+  };
+
+  [[nodiscard]] index_t worker_bytes() const { return chunk_size_ * element_bytes_ + spare_bytes_; }
+
+  template <class Change>
+  void update(Change change) {
+    const std::scoped_lock lock(mutex_);
+    change();
+    changed_.notify_one();
+  }
+
+  void work(std::size_t i, int device, const std::function<void(const chunk&)>& launch) {
+    try {
+      check(cudaSetDevice(device));
+      chunk c{0, 0, 0, memory_.get() + i * worker_bytes(), nullptr, nullptr};
+      c.spare = c.buffers + chunk_size_ * element_bytes_;
+      if (!workers_[i].stream) set_up(workers_[i], c.spare);
+      c.stream = workers_[i].stream.get();
+      while (true) {
+        update([&] {
+          done_ += c.size;
+          c.number = next_++;
+        });
+        if (c.number >= last_) break;
+        c.first = c.number * chunk_size_;
+        c.size = smaller(chunk_size_, size_ - c.first);
+        pass_through(c, workers_[i].staging.get(), launch);
+      }
+    } catch (...) {
+      update([&] {
+        next_ = last_;
+        --busy_;
+      });
+      if (workers_[i].stream)
+        cudaStreamSynchronize(workers_[i].stream.get()); // nothing may touch the caller's arrays later
+      throw;
+    }
+    update([&] { --busy_; });
+  }
+
+  void set_up(worker& w, char* spare) const {
+    w.stream = make_stream(cudaStreamDefault); // so that it waits for the caller's work on the default stream
+    check(cudaMemsetAsync(spare, 0, spare_bytes_, w.stream.get()));
+    void* staging = nullptr;
+    if (staged_bytes_ > 0) check(cudaMallocHost(&staging, chunk_size_ * staged_bytes_));
+    w.staging.reset(static_cast<char*>(staging));
+  }
+
+  void pass_through(const chunk& c, char* staging, const std::function<void(const chunk&)>& launch) const {
+    // Calls move(in the array, in pinned memory, on the device, bytes) for the inputs or for the output.
+    const auto each = [&](bool outputs, auto move) {
+      char* staged = staging;
+      char* buffer = c.buffers;
+      for (const host_array& array : arrays_) {
+        char* own = array.data + c.first * array.element_bytes;
+        if (array.is_output == outputs) move(own, array.is_pinned ? own : staged, buffer, c.size * array.element_bytes);
+        staged += array.is_pinned ? 0 : chunk_size_ * array.element_bytes;
+        buffer += chunk_size_ * array.element_bytes;
+      }
+    };
+    each(false, [&](char* own, char* pinned, char* buffer, index_t bytes) {
+      if (pinned != own) std::memcpy(pinned, own, bytes);
+      check(cudaMemcpyAsync(buffer, pinned, bytes, cudaMemcpyHostToDevice, c.stream));
+    });
+    launch(c);
+    each(true, [&](char*, char* pinned, char* buffer, index_t bytes) {
+      check(cudaMemcpyAsync(pinned, buffer, bytes, cudaMemcpyDeviceToHost, c.stream));
+    });
+    check(cudaStreamSynchronize(c.stream));
+    each(true, [&](char* own, char* pinned, char*, index_t bytes) {
+      if (pinned != own) std::memcpy(own, pinned, bytes);
+    });
+  }
+
+  std::vector<host_array> arrays_;
+  index_t size_;
+  index_t spare_bytes_;
+  index_t element_bytes_ = 0; // of all arrays together
+  index_t staged_bytes_ = 0;  // of those that are not pinned
+  index_t chunk_size_;
+  device_memory memory_;
+  std::vector<worker> workers_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  index_t next_ = 0;
+  index_t last_ = 0;
+  index_t done_ = 0;
+  index_t reported_ = 0;
+  std::size_t busy_ = 0;
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,12 @@
+// All of gpukit but nccl.cuh.
+#pragma once
+
+#include <gpukit/block.cuh>
+#include <gpukit/elementwise.cuh>
+#include <gpukit/exact_sum.cuh>
+#include <gpukit/minmax.cuh>
+#include <gpukit/moments.cuh>
+#include <gpukit/reduce.cuh>
+#include <gpukit/runtime.cuh>
+#include <gpukit/streamed.cuh>
+#include <gpukit/transpose.cuh>

@@ -1,0 +1,137 @@
+// transform and reduce for contiguous host arrays, pageable or pinned, of any size. These wait.
+#pragma once
+
+#include <gpukit/detail/reduce/parts.cuh>
+#include <gpukit/detail/runtime/pipeline.cuh>
+#include <gpukit/elementwise.cuh>
+#include <gpukit/reduce.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace streamed {
+
+struct options {
+  /// The most GPU memory that a call may take.
+  std::int64_t device_bytes = std::int64_t{1} << 30;
+  /// Called on the caller's thread with the elements done so far and their total. It may throw to stop the call.
+  std::function<void(std::int64_t done, std::int64_t total)> progress;
+};
+
+} // namespace streamed
+
+namespace detail {
+
+/// A source over host arrays, and its twin for each chunk on the device.
+template <class Source>
+class chunked_source {
+public:
+  /// Broadcast values are small, and go to the GPU once.
+  explicit chunked_source(named<Source> in) : source_(in.source) {
+    in.each_array([&](const char* argument, const array_info& array) {
+      arrays.push_back(check_host_array(in.function, argument, array, false));
+    });
+    auto array = arrays.begin();
+    source_.for_each_leaf([&](auto& leaf) {
+      if constexpr (is_walked<decltype(leaf)>) {
+        ++array;
+      } else {
+        array = arrays.erase(array);
+        const index_t bytes = leaf.describe().span_bytes();
+        const auto& copy = whole_.emplace_back(allocate_on_device(bytes));
+        check(cudaMemcpy(copy.get(), leaf.values.data, bytes, cudaMemcpyDefault));
+        leaf.values.data = copy.get();
+        resident_bytes += bytes;
+      }
+    });
+  }
+
+  /// Its arrays start before their buffers, so that the walk counts positions from the start of the whole.
+  [[nodiscard]] Source on_device(const pipeline::chunk& c, index_t chunk_size) const {
+    Source twin = source_;
+    [[maybe_unused]] char* buffer = c.buffers;
+    twin.for_each_leaf([&](auto& leaf) {
+      if constexpr (is_walked<decltype(leaf)>) {
+        leaf.data = buffer - c.first * leaf.traits.bytes;
+        buffer += chunk_size * leaf.traits.bytes;
+      }
+    });
+    return twin;
+  }
+
+  [[nodiscard]] static auto walk(const pipeline::chunk& c) {
+    constexpr int n = Source::traits.tile_size();
+    return flat_walk<n>{c.size / n, c.size % n, 0, c.first};
+  }
+
+  std::vector<host_array> arrays;
+  index_t resident_bytes = 0;
+
+private:
+  Source source_;
+  std::vector<device_memory> whole_;
+};
+
+} // namespace detail
+
+namespace streamed {
+
+/// As gpukit::transform.
+template <class Policy = automatic, class Input, class Output, class F>
+void transform(Input&& input, Output&& out, F f, const options& given = {}) {
+  constexpr const char* function = "streamed::transform";
+  const auto target = detail::as_output(out);
+  const auto in = detail::name_input(function, "input", gpukit::map(input, f));
+  const std::int64_t size = detail::check_elementwise(function, target.describe(), in);
+  if (size == 0) return;
+
+  const detail::host_array host_out = detail::check_host_array(function, "out", target.describe(), true);
+  detail::chunked_source inputs(in);
+  inputs.arrays.push_back(host_out);
+  detail::pipeline pipeline(function, inputs.arrays, size, 0, given.device_bytes, inputs.resident_bytes);
+  const auto launch = [&](const detail::pipeline::chunk& c) {
+    using both = detail::zip_source<std::remove_const_t<decltype(target)>, decltype(in.source)>;
+    auto chunk_out = target;
+    chunk_out.data = c.buffers + pipeline.chunk_size() * in.source.traits.bytes - c.first * target.traits.bytes;
+    detail::launch_elementwise<Policy>(chunk_out, inputs.on_device(c, pipeline.chunk_size()),
+                                       detail::chunked_source<both>::walk(c), c.stream);
+  };
+  pipeline.run(0, pipeline.chunks(), launch, given.progress);
+}
+
+/// As gpukit::reduce. Indices count from the start of the whole array.
+template <class Policy = automatic, class Input, class Op>
+auto reduce(Input&& input, const Op& op, const options& given = {}) {
+  constexpr const char* function = "streamed::reduce";
+  const auto in = detail::name_input(function, "input", input);
+  auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
+  using state = typename decltype(reduction)::state;
+  in.check_arrays();
+  const std::int64_t size = in.source.shape().size();
+  detail::check_has_elements<decltype(reduction)>(function, size, in.source.shape());
+  detail::uninitialized<state> total;
+  ::new (&total.value) state(reduction.identity());
+  if (size == 0) return reduction.result(total.value);
+
+  // The chunks' states fold in rounds, each onto the total so far, so that any number of them fits.
+  constexpr std::int64_t round = detail::larger<std::int64_t>((64 << 10) / sizeof(state), 16);
+  constexpr std::int64_t state_bytes = (1 + round) * sizeof(state);
+  const detail::chunked_source inputs(in);
+  detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
+                            inputs.resident_bytes + state_bytes);
+  const detail::device_memory memory = detail::allocate_on_device(state_bytes);
+  auto* const states = reinterpret_cast<state*>(memory.get());
+  check(cudaMemcpy(states, &total, sizeof(state), cudaMemcpyHostToDevice));
+  const detail::state_of_part<decltype(reduction)> part{reduction, 0};
+  const auto launch = [&](const detail::pipeline::chunk& c) {
+    detail::launch_reduce<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),
+                                  states + 1 + c.number % round, c.stream, {reinterpret_cast<unsigned*>(c.spare)});
+  };
+  for (std::int64_t first = 0; first < pipeline.chunks(); first += round) {
+    const std::int64_t count = detail::smaller(round, pipeline.chunks() - first);
+    pipeline.run(first, first + count, launch, given.progress);
+    ::new (&total.value) state(detail::fold_parts(reduction, states, static_cast<int>(1 + count), cudaStreamLegacy));
+  }
+  return reduction.result(total.value);
+}
+
+} // namespace streamed
+GPUKIT_END_NAMESPACE
