@@ -1,0 +1,108 @@
+// A permutation with its types erased: words that move between two strided arrays of one shape.
+#pragma once
+
+#include <gpukit/detail/plan/axes.cuh>
+#include <gpukit/detail/plan/divisor.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+inline constexpr int max_permuted_rank = 8;
+inline constexpr int max_move_rank = max_permuted_rank + 1; // the words of one element are an axis too
+
+/// The two sides of a move, as indices.
+inline constexpr int reading = 0;
+inline constexpr int writing = 1;
+
+struct word_move {
+  std::uintptr_t address[2];
+  int word_bytes;
+  axis_list<2> axes; ///< merged, in the output's memory order, with strides in bytes
+};
+
+/// Drops unit axes, merges neighbours and takes the widest word that every address allows. Precondition: not empty.
+inline word_move plan_move(std::uintptr_t in, std::uintptr_t out, int element_bytes, const axis_list<2>& elements) {
+  axis_list<2> bytes = sorted_by_stride(elements, writing);
+  bytes.push_back({element_bytes, {1, 1}});
+  word_move move{{in, out}, 1, merged(bytes)};
+
+  const axis<2>* innermost = move.axes.rank > 0 ? move.axes.end() - 1 : nullptr;
+  if (innermost == nullptr || innermost->stride[reading] != 1 || innermost->stride[writing] != 1) return move;
+  const index_t together = move.axes.pop_back().extent;
+  auto offsets = static_cast<index_t>(in | out) | together;
+  for (const auto& a : move.axes) offsets |= a.stride[reading] | a.stride[writing];
+  move.word_bytes = access_dividing(offsets);
+  if (together > move.word_bytes) move.axes.push_back({together / move.word_bytes, {move.word_bytes, move.word_bytes}});
+  return move;
+}
+
+/// Output axis d is input axis order[d].
+inline word_move plan_move(const array_info& in, const array_info& out, const int* order) {
+  axis_list<2> elements;
+  for (int d = 0; d < out.shape.rank; ++d) {
+    elements.push_back({out.shape.extent[d], {in.stride[order[d]], out.stride[d]}});
+  }
+  return plan_move(in.address, out.address, in.element_bytes, elements);
+}
+
+struct byte_offsets {
+  index_t in;
+  index_t out;
+};
+
+/// Some neighbours in an axis_table, innermost first, which count as one flat index.
+struct axis_span {
+  int begin;
+  int end;
+};
+
+/// A move's axes as kernels take them.
+template <class Index>
+class axis_table {
+public:
+  [[nodiscard]] int size() const { return size_; }
+
+  void push_back(const axis<2>& a) {
+    axes_[size_++] = {divisor<Index>(static_cast<Index>(a.extent)), {a.stride[reading], a.stride[writing]}};
+  }
+
+  [[nodiscard]] __host__ __device__ byte_offsets offsets(axis_span span, Index index) const {
+    byte_offsets sum{0, 0};
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
+    for (int d = span.begin; d < span.end; ++d) {
+      const auto [outer, inner] = axes_[d].extent.divide(index);
+      sum.in += static_cast<cuda::std::make_unsigned_t<Index>>(inner) * axes_[d].stride.in;
+      sum.out += static_cast<cuda::std::make_unsigned_t<Index>>(inner) * axes_[d].stride.out;
+      index = outer;
+    }
+    return sum;
+  }
+
+private:
+  struct entry {
+    divisor<Index> extent;
+    byte_offsets stride;
+  };
+
+  int size_ = 0;
+  entry axes_[max_move_rank]{};
+};
+
+/// The move as it stands, one word for each index.
+struct gather_plan {
+  std::uintptr_t address[2];
+  index_t words;
+  axis_table<index_t> axes;
+  axis_span all;
+};
+
+inline gather_plan plan_gather(const word_move& move) {
+  gather_plan plan{{move.address[reading], move.address[writing]}, move.axes.size(), {}, {0, move.axes.rank}};
+  for (int d = move.axes.rank - 1; d >= 0; --d) plan.axes.push_back(move.axes.axes[d]);
+  return plan;
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

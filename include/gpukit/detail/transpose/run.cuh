@@ -1,0 +1,134 @@
+// From a checked request to its launches.
+#pragma once
+
+#include <gpukit/detail/transpose/in_place_kernels.cuh>
+#include <gpukit/detail/transpose/tile_planner.cuh>
+#include <gpukit/policy.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+#ifndef TUNE_THREADS
+#define TUNE_THREADS 256
+#endif
+inline tile_request tuned;
+inline int tuned_blocks = 512;
+inline bool tuned_gather = false;
+inline float tuned_square = 0.6;
+inline int tuned_quantum = 64;
+
+template <class Policy>
+struct tiling {
+  static_assert(cuda::std::is_same_v<Policy, automatic>,
+                "the first template argument of a gpukit transpose must be a gpukit::tile_policy");
+  static constexpr int threads = TUNE_THREADS;
+
+  /// Small arrays get small tiles, so that every SM has some.
+  static tile_request request(index_t bytes) {
+    tile_request r = tuned;
+    r.bytes = static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / tuned_blocks), 4096, r.bytes));
+    return r;
+  }
+};
+
+template <int Rows, int Cols, int Threads>
+struct tiling<tile_policy<Rows, Cols, Threads>> {
+  static constexpr int threads = Threads;
+  static tile_request request(index_t) { return {32768, {Cols, Rows}}; }
+};
+
+/// Calls `work` with a word of that size. Sizes below the elements' alignment cannot occur and are not compiled.
+template <int Least, class Work>
+void with_word(int word_bytes, const Work& work) {
+  if constexpr (Least < widest_access) {
+    if (word_bytes > Least) return with_word<2 * Least>(word_bytes, work);
+  }
+  work(word_t<smaller(Least, widest_access)>{});
+}
+
+template <class Policy, int Alignment>
+void run_move(const word_move& move, cudaStream_t stream) {
+  constexpr int threads = tiling<Policy>::threads;
+  const index_t words = move.axes.size();
+  const std::optional<tile_plan> plan = tile_planner(move, tiling<Policy>::request(words * move.word_bytes)).plan();
+  with_word<Alignment>(move.word_bytes, [&](auto word) {
+    using Word = decltype(word);
+    if (plan && !tuned_gather) {
+      launch<move_tiles<Word, threads>>({plan->tiles, threads, plan->shared_bytes}, stream, *plan);
+    } else {
+      launch<gather_words<Word>>({smaller(ceil_div(words, threads), max_grid_blocks), threads}, stream,
+                                 plan_gather(move));
+    }
+  });
+}
+
+/// False if two tiles of such elements do not fit in shared memory.
+template <class Policy, int Alignment>
+bool swap_square(const array_info& matrix, cudaStream_t stream) {
+  constexpr int team = (tiling<Policy>::threads + 1) / 2;
+  constexpr int order[] = {1, 0};
+  tile_request request = tiling<Policy>::request(matrix.span_bytes());
+  int side = smaller(request.step[reading], request.step[writing]);
+  if (side == 0) {
+    side = larger(static_cast<int>(std::sqrt(request.bytes * tuned_square / matrix.element_bytes)), 1);
+    const int quantum = larger(tuned_quantum / (matrix.element_bytes & -matrix.element_bytes), 1);
+    if (side > quantum) side -= side % quantum;
+  }
+  request.step[reading] = request.step[writing] = side;
+  request.in_place = true;
+  const word_move move = plan_move(matrix, matrix, order);
+  const std::optional<tile_plan> plan = tile_planner(move, request).plan();
+  if (!plan) return false;
+  const tile_pairs pairs(plan->in.tiles.value());
+  with_word<Alignment>(move.word_bytes, [&](auto word) {
+    launch<swap_tiles<decltype(word), team>>({pairs.count(), 2 * team, 2 * plan->shared_bytes}, stream, *plan, pairs);
+  });
+  return true;
+}
+
+/// Memory that is allocated and freed in stream order.
+class stream_memory {
+public:
+  stream_memory(index_t bytes, cudaStream_t stream) : stream_(stream) {
+    if (bytes > 0) check(cudaMallocAsync(&memory_, bytes, stream));
+  }
+  ~stream_memory() {
+    if (memory_ != nullptr) cudaFreeAsync(memory_, stream_);
+  }
+  stream_memory(const stream_memory&) = delete;
+  stream_memory& operator=(const stream_memory&) = delete;
+
+  [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(memory_); }
+
+private:
+  void* memory_ = nullptr;
+  cudaStream_t stream_;
+};
+
+template <class Policy, int Alignment>
+void run_in_place(const array_info& matrix, index_t scratch_budget, cudaStream_t stream) {
+  const index_t rows = matrix.shape.extent[0];
+  const index_t cols = matrix.shape.extent[1];
+  if (rows <= 1 || cols <= 1) return;
+  if (rows == cols && swap_square<Policy, Alignment>(matrix, stream)) return;
+
+  const in_place_plan plan(matrix.address, rows, cols, matrix.element_bytes, scratch_budget);
+  const stream_memory scratch(plan.scratch_bytes(), stream);
+  const in_place_steps steps = plan.steps(scratch.address());
+  const auto run_copies = [&](const std::vector<in_place_copy>& copies) {
+    for (const in_place_copy& copy : copies) run_move<Policy, Alignment>(copy.as_move(matrix.element_bytes), stream);
+  };
+  run_copies(steps.before);
+  if (const block_cycles& cycles = steps.cycles; cycles.blocks() > 1) {
+    const int word_bytes = access_dividing(cycles.block_bytes | static_cast<index_t>(cycles.matrix));
+    with_word<Alignment>(word_bytes, [&](auto word) {
+      constexpr int threads = 256;
+      launch<follow_cycles<decltype(word)>>({ceil_div(cycles.block_bytes / word_bytes, threads), threads}, stream,
+                                            cycles);
+    });
+  }
+  run_copies(steps.after);
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,196 @@
+// The kernels that move words: through shared-memory tiles, or one by one.
+#pragma once
+
+#include <gpukit/detail/kernel/tile.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/detail/transpose/tile_map.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+#ifndef TUNE_FLIGHT
+#define TUNE_FLIGHT 4
+#endif
+#ifndef TUNE_RES
+#define TUNE_RES 1280
+#endif
+
+template <class T>
+__device__ T* global_pointer(std::uintptr_t address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+/// One tile on its way through shared memory. A team of Threads lists its runs, then takes their pieces in turn.
+template <class Word, int Threads>
+class staged_tile {
+public:
+  __device__ staged_tile(const tile_plan& plan, const tile_place& place, char* shared, int thread)
+      : plan_(plan), place_(place), thread_(thread), data_(shared),
+        outputs_(reinterpret_cast<output_run*>(shared + plan.data_bytes)),
+        inputs_(reinterpret_cast<input_run*>(outputs_ + plan.output_runs)) {}
+
+  /// The whole block must call this. All of the block's loads end before any of its stores.
+  __device__ void move() const {
+    list_inputs();
+    const bool has_edges = __syncthreads_or(list_outputs()) != 0;
+    load_pieces();
+    __syncthreads();
+    if (plan_.layout.levels <= 1) {
+      store_pieces<1>();
+    } else if (plan_.layout.levels == 2) {
+      store_pieces<2>();
+    } else if (plan_.layout.levels == 3) {
+      store_pieces<3>();
+    } else {
+      store_pieces<tile_layout::max_levels>();
+    }
+    if (has_edges) store_edges();
+  }
+
+private:
+  static constexpr int word_bytes = sizeof(Word);
+  static constexpr int piece_words = piece_bytes / word_bytes;
+  static constexpr int loads_in_flight = TUNE_FLIGHT;
+  using cell = word_t<cell_bytes(word_bytes)>;
+  static constexpr int piece_cells = piece_bytes / sizeof(cell);
+
+  template <class T>
+  [[nodiscard]] __device__ T& shared(int offset) const {
+    return *reinterpret_cast<T*>(data_ + plan_.layout.swizzled(offset));
+  }
+
+  /// Also loads, word by word, the ends of runs whose pieces would reach outside the view.
+  __device__ void list_inputs() const {
+#pragma unroll 1
+    for (int run = thread_; run < place_.in.runs; run += Threads) {
+      const std::uintptr_t line = plan_.input_line(place_, run);
+      const input_run input = plan_.input(place_, line, word_bytes);
+      inputs_[run] = input;
+      if (input.first <= 0 && input.end == place_.in.run_bytes) continue;
+#pragma unroll 1
+      for (int byte = 0; byte < place_.in.run_bytes; byte += word_bytes) {
+        if (byte >= input.first) byte = larger(byte, input.end);
+        if (byte == place_.in.run_bytes) break;
+        shared<Word>(run * plan_.layout.pitch + byte) = *global_pointer<Word>(plan_.input_start(place_, line) + byte);
+      }
+    }
+  }
+
+  /// Returns whether any of this thread's runs begins or ends within a piece.
+  [[nodiscard]] __device__ bool list_outputs() const {
+    bool has_edges = false;
+#pragma unroll 1
+    for (int run = Threads - 1 - thread_; run < place_.out.runs; run += Threads) { // warps with fewer inputs first
+      const output_run output = plan_.output(place_, run, word_bytes);
+      outputs_[run] = output;
+      has_edges = has_edges || (output.lead | (output.end - output.begin)) % piece_words != 0;
+    }
+    return has_edges;
+  }
+
+  /// Each run is shifted to the start of its row, so that shared memory has one layout for any alignment.
+  __device__ void load_pieces() const {
+    const int count = place_.in.runs * plan_.in.pieces.value();
+    for (int first = thread_; first < count; first += loads_in_flight * Threads) {
+      struct {
+        tile<cell, piece_cells> cells;
+        cell next;
+        int row;
+        int byte;
+        int end;
+        int skew;
+      } loads[loads_in_flight];
+#pragma unroll
+      for (int i = 0; i < loads_in_flight; ++i) {
+        auto& load = loads[i];
+        const auto [run, piece] = plan_.in.pieces.divide(smaller(first + i * Threads, count - 1));
+        const input_run input = inputs_[run];
+        load.row = run * plan_.layout.pitch;
+        load.byte = input.first + piece * piece_bytes;
+        load.end = first + i * Threads < count ? input.end : 0;
+        load.skew = word_bytes < 4 ? static_cast<int>(input.address % 4) : 0;
+        const auto* address = global_pointer<const tile<cell, piece_cells>>(input.address - load.skew) + piece;
+        const bool wanted = larger(load.byte, 0) < load.end;
+        if (wanted) load.cells = load_tile<cell, piece_cells>(address);
+        if (wanted && load.skew > 0) load.next = *reinterpret_cast<const cell*>(address + 1);
+      }
+#pragma unroll
+      for (const auto& load : loads) {
+#pragma unroll
+        for (int c = 0; c < piece_cells; ++c) {
+          cell value = load.cells[c];
+          if constexpr (word_bytes < 4) {
+            value = __funnelshift_r(value, c + 1 < piece_cells ? load.cells[c + 1] : load.next, 8 * load.skew);
+          }
+          const int byte = load.byte + c * sizeof(cell);
+          const int offset = keep(plan_.layout.swizzled(load.row + byte));
+          if (static_cast<unsigned>(byte) < static_cast<unsigned>(load.end))
+            *reinterpret_cast<cell*>(data_ + offset) = value;
+        }
+      }
+    }
+  }
+
+  template <int Levels>
+  __device__ void store_pieces() const {
+    const int count = place_.out.runs * plan_.out.pieces.value();
+#pragma unroll 1
+    for (int index = thread_; index < count; index += Threads) {
+      const auto [run, piece] = plan_.out.pieces.divide(index);
+      const output_run output = outputs_[run];
+      const int first = output.begin - output.lead + piece * piece_words;
+      if (first < output.begin || first + piece_words > output.end) continue;
+      store_tile(global_pointer<uint4>(output.sector) + piece, make_tile<Word, piece_words>([&](int i) {
+                   return shared<Word>(plan_.layout.template offset<Levels>(output.column, first + i));
+                 }));
+    }
+  }
+
+  /// A thread for each word of the first and the last piece of each run, which it stores if that piece is not whole.
+  __device__ void store_edges() const {
+#pragma unroll 1
+    for (unsigned index = thread_; index < 2 * piece_words * place_.out.runs; index += Threads) {
+      const output_run output = outputs_[index / (2 * piece_words)];
+      const int sector = output.begin - output.lead;
+      const int edge = index / piece_words % 2 == 0 ? output.lead : output.end - sector;
+      const int word = (edge & -piece_words) + index % piece_words;
+      if (edge % piece_words == 0 || word < output.lead || sector + word >= output.end) continue;
+      global_pointer<Word>(output.sector)[word] =
+          shared<Word>(plan_.layout.template offset<tile_layout::max_levels>(output.column, sector + word));
+    }
+  }
+
+  const tile_plan& plan_;
+  tile_place place_;
+  int thread_;
+  char* data_;
+  output_run* outputs_;
+  input_run* inputs_;
+};
+
+__device__ inline char* dynamic_shared_memory() {
+  extern __shared__ uint4 transpose_shared[];
+  return reinterpret_cast<char*>(transpose_shared);
+}
+
+template <class Word, int Threads>
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, TUNE_RES / larger(Threads, 64))
+    move_tiles(const __grid_constant__ tile_plan plan) {
+  wait_for_previous_kernel();
+  staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory(), threadIdx.x).move();
+}
+
+/// For views whose elements have gaps between them, which leaves a tile nothing to gain.
+template <class Word>
+GPUKIT_HIDDEN __global__ void gather_words(const __grid_constant__ gather_plan plan) {
+  wait_for_previous_kernel();
+  const index_t threads = index_t{gridDim.x} * blockDim.x;
+  for (index_t i = index_t{blockIdx.x} * blockDim.x + threadIdx.x; i < plan.words; i += threads) {
+    const byte_offsets offsets = plan.axes.offsets(plan.all, i);
+    *global_pointer<Word>(plan.address[writing] + offsets.out) =
+        *global_pointer<const Word>(plan.address[reading] + offsets.in);
+  }
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

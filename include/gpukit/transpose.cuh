@@ -1,0 +1,105 @@
+// Transposes and permutations of any trivially copyable element, bit for bit. All are asynchronous.
+#pragma once
+
+#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/transpose/run.cuh>
+#include <gpukit/view.cuh>
+
+#include <initializer_list>
+#include <iterator>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// Output axis d is input axis order[d]. Precondition: that is a permutation.
+template <class Policy, class In, class Out>
+void permute_views(const char* function, const In& in_view, const Out& out_view, const int* order,
+                   cudaStream_t stream) {
+  using element = typename In::value_type;
+  static_assert(In::rank() == Out::rank(), "a gpukit transpose takes an input and an output of the same rank");
+  static_assert(cuda::std::is_same_v<element, typename Out::value_type>,
+                "a gpukit transpose takes an input and an output of the same element type");
+  static_assert(!cuda::std::is_const_v<typename Out::element_type>, "a gpukit transpose cannot write to a const array");
+
+  const array_info in = describe(in_view);
+  const array_info out = describe(out_view);
+  check_array(function, "in", in);
+  check_output(function, "out", out);
+  shape permuted{in.shape.rank};
+  for (int d = 0; d < permuted.rank; ++d) permuted.extent[d] = in.shape.extent[order[d]];
+  check_shape(function, "out", out.shape, permuted);
+  check_disjoint(function, "in", in, out);
+  check_reachable(function, "in", in, stream);
+  check_reachable(function, "out", out, stream);
+  if (permuted.size() > 0) run_move<Policy, alignof(element)>(plan_move(in, out, order), stream);
+}
+
+template <class Axes>
+using first_axis = decltype(+*std::begin(cuda::std::declval<const Axes&>()));
+
+/// Throws unless the axes name each of 0 to rank - 1 once.
+template <class Axes>
+cuda::std::array<int, max_permuted_rank> checked_order(const Axes& axes, int rank) {
+  static_assert(cuda::std::is_integral_v<first_axis<Axes>>, "gpukit::permute takes a list of integers as its axes");
+  cuda::std::array<int, max_permuted_rank> order{};
+  unsigned named = 0;
+  int count = 0;
+  for (const index_t axis : axes) {
+    if (count < rank && axis >= 0 && axis < rank) {
+      order[count] = static_cast<int>(axis);
+      named |= 1U << axis;
+    }
+    ++count;
+  }
+  if (count == rank && named == (1U << rank) - 1) return order;
+  const std::vector<index_t> given(std::begin(axes), std::end(axes));
+  reject("permute", "axes is " + list_text(given.data(), count) + ", but a permutation of the " + std::to_string(rank) +
+                        " axes 0 to " + std::to_string(rank - 1) + " is expected");
+}
+
+} // namespace detail
+
+/// out[c][r] = in[r][c]; or for a batch, out[b][c][r] = in[b][r][c].
+template <class Policy = automatic, class In, class Out>
+void transpose(const In& in, Out&& out, stream_view stream = {}) {
+  const auto in_view = detail::as_view(in);
+  constexpr int rank = decltype(in_view)::rank();
+  static_assert(rank == 2 || rank == 3,
+                "gpukit::transpose takes a matrix or a batch of them: use view(data, rows, cols)");
+  constexpr int order[] = {rank == 2 ? 1 : 0, rank == 2 ? 0 : 2, 1};
+  detail::permute_views<Policy>("transpose", in_view, detail::as_view(out), order, stream.get());
+}
+
+/// As numpy.transpose: axis d of out is axis axes[d] of in. The axes are a braced list or any range of integers.
+template <class Policy = automatic, class In, class Out, class Axes = std::initializer_list<std::int64_t>>
+void permute(const In& in, Out&& out, const Axes& axes, stream_view stream = {}) {
+  const auto in_view = detail::as_view(in);
+  constexpr int rank = decltype(in_view)::rank();
+  static_assert(rank <= detail::max_permuted_rank, "gpukit::permute takes arrays of at most 8 axes");
+  const auto order = detail::checked_order(axes, rank);
+  detail::permute_views<Policy>("permute", in_view, detail::as_view(out), order.data(), stream.get());
+}
+
+/// Transposes a contiguous row-major matrix where it lies, and returns its cols x rows view. A rectangle borrows up to
+/// 64 MiB or 1/16 of its size from the stream's memory pool; if that fails, the call throws with the matrix intact.
+template <class Policy = automatic, class Matrix>
+auto transpose_in_place(Matrix&& matrix, stream_view stream = {}) {
+  const auto matrix_view = detail::as_view(matrix);
+  using element = typename decltype(matrix_view)::element_type;
+  static_assert(decltype(matrix_view)::rank() == 2,
+                "gpukit::transpose_in_place takes a matrix: use view(data, rows, cols)");
+  static_assert(!cuda::std::is_const_v<element>, "a gpukit transpose cannot write to a const array");
+
+  constexpr const char* function = "transpose_in_place";
+  const detail::array_info array = detail::describe(matrix_view);
+  detail::check_array(function, "matrix", array);
+  if (array.shape.size() > 0 && !array.is_contiguous()) {
+    detail::reject(function, "matrix has " + detail::strides_text(array) + ", but must be contiguous and row-major");
+  }
+  detail::check_reachable(function, "matrix", array, stream.get());
+  const std::int64_t budget = detail::in_place_scratch_budget(array.shape.size() * array.element_bytes);
+  detail::run_in_place<Policy, alignof(element)>(array, budget, stream.get());
+  return view(matrix_view.data_handle(), array.shape.extent[1], array.shape.extent[0]);
+}
+
+GPUKIT_END_NAMESPACE
