@@ -192,12 +192,12 @@ void add_element_size() {
   for (const std::int64_t side : {3, 4, 5, 8, 13, 16, 24, 32, 47, 63, 64}) {
     add_case<Bytes>("transpose batches", {filling<Bytes>(side * side), side, side}, {0, 2, 1});
   }
-  for (const auto [side, channels] : {std::pair{224, 3}, {299, 3}, {56, 64}, {14, 256}, {7, 2048}}) {
+  for (const auto& [side, channels] : {std::pair{224, 3}, {299, 3}, {56, 64}, {14, 256}, {7, 2048}}) {
     const std::int64_t images = filling<Bytes>(side * side * channels);
     add_case<Bytes>("permute images", {images, side, side, channels}, {0, 3, 1, 2});
     add_case<Bytes>("permute images", {images, channels, side, side}, {0, 2, 3, 1});
   }
-  for (const auto [heads, width] : {std::pair{12, 64}, {32, 80}, {16, 128}}) {
+  for (const auto& [heads, width] : {std::pair{12, 64}, {32, 80}, {16, 128}}) {
     const std::int64_t batch = filling<Bytes>(1024 * heads * width);
     add_case<Bytes>("permute heads", {batch, 1024, heads, width}, {0, 2, 1, 3});
     add_case<Bytes>("permute heads", {batch, 1024, heads, width}, {0, 2, 3, 1});

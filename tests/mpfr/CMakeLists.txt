@@ -1,0 +1,6 @@
+find_library(GPUKIT_MPFR mpfr)
+if(GPUKIT_MPFR)
+  add_test_programs(${GPUKIT_MPFR})
+else()
+  message(WARNING "Without MPFR (libmpfr-dev), exact_sum's arithmetic is not tested on the host")
+endif()
