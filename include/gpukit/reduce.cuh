@@ -60,7 +60,7 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
   if (kept.size() == 0) return;
   in.check_reachable(stream.get());
   detail::check_reachable(function, "out", target, stream.get());
-  detail::launch_reduce_axis<Policy, result>(reduction, in.source, mask, target, stream.get());
+  detail::axis_launcher<Policy, result, decltype(reduction), decltype(in.source)>{reduction, in.source, stream.get()}(mask, target);
 }
 
 GPUKIT_END_NAMESPACE

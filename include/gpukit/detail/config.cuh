@@ -7,6 +7,8 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <cstdlib>
+#define TUNE(name, value) [] { static const char* e = std::getenv("T_" #name); static const int v = e ? atoi(e) : value; return v; }()
 
 // The dynamic linker merges templates across shared libraries, so one library could launch another's kernel,
 // built for a different GPU. Naming the namespace after the version and the architectures keeps them apart.
@@ -64,6 +66,16 @@ __host__ __device__ constexpr index_t ceil_power_of_two(index_t n) {
 /// The widest access that divides a positive count of bytes.
 __host__ __device__ constexpr int access_dividing(index_t bytes) {
   return static_cast<int>(smaller<index_t>(bytes & -bytes, widest_access));
+}
+
+/// The same value, but the compiler must compute it as written, and can carry nothing it knows of it past here.
+template <class Integer>
+__host__ __device__ Integer opaque(Integer value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Integer) == 4) asm volatile("" : "+r"(value));
+  if constexpr (sizeof(Integer) == 8) asm volatile("" : "+l"(value));
+#endif
+  return value;
 }
 
 template <class Void, template <class...> class Expression, class... Args>

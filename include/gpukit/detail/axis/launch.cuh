@@ -1,6 +1,7 @@
 // Picks the kernel for a reduction along axes.
 #pragma once
 
+#include <gpukit/detail/axis/columns.cuh>
 #include <gpukit/detail/axis/rows.cuh>
 #include <gpukit/detail/axis/staged.cuh>
 #include <gpukit/detail/operands.cuh>
@@ -8,7 +9,7 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Both kernels share threads out by powers of two, and a block's shared memory limits how many it can have.
+/// The kernels share threads out by powers of two, and a block's shared memory limits how many it can have.
 constexpr int axis_threads(int wanted, int bytes_each) {
   int threads = ceil_power_of_two(larger(wanted, warp_size));
   while (threads > warp_size && threads * bytes_each > default_shared_bytes - 2048) threads /= 2;
@@ -17,57 +18,89 @@ constexpr int axis_threads(int wanted, int bytes_each) {
 
 /// Precondition: the arguments are checked, and the output is not empty.
 template <class Policy, class Out, class Reduction, class Source>
-void launch_reduce_axis(const Reduction& reduction, const Source& source, unsigned mask, const array_info& out,
-                        cudaStream_t stream) {
-  constexpr source_traits traits = Source::traits;
-  constexpr int n = traits.tile_size();
-  constexpr int element_bytes = sizeof(typename Reduction::element);
-  constexpr int state_bytes = sizeof(typename Reduction::state);
-  constexpr int workspace_bytes = 8 * Reduction::workspace_words;
+class axis_launcher {
+  using element = typename Reduction::element;
+  static constexpr source_traits traits = Source::traits;
+  static constexpr int n = traits.tile_size();
+  static constexpr int element_bytes = sizeof(element);
+  static constexpr int state_bytes = sizeof(typename Reduction::state);
+  static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
   using wanted = policy_or<Policy, policy<256, traits.unroll_for(64, n)>>;
+  using problem = axis_problem<traits.arrays>;
 
-  const auto arrays = walked_arrays(source);
-  const axis_problem<traits.arrays> problem(source.shape(), arrays.data(), mask, out,
-                                            {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
-  const auto grid = [](index_t blocks) {
-    return smaller(blocks, wanted::max_blocks > 0 ? wanted::max_blocks : max_grid_blocks);
-  };
-  char* const target = reinterpret_cast<char*>(out.address);
+public:
+  const Reduction& reduction;
+  const Source& source;
+  cudaStream_t stream;
 
-  // A stage holds at most 128 bytes for each thread; elements too large for that always take the other kernel.
-  constexpr int stage_unroll = smaller(wanted::unroll, 128 / (n * element_bytes));
-  if constexpr (traits.arrays > 0 && stage_unroll > 0 && state_bytes <= 512) {
-    constexpr int stage_bytes = stage_unroll * n * element_bytes * 5 / 4;
-    constexpr int threads = axis_threads(wanted::threads, workspace_bytes + larger(stage_bytes, state_bytes));
-    using plan_type = staged_plan<n, traits.arrays, traits.rank>;
-    if (plan_type::suits(problem, plan_type::capacity(threads, stage_unroll))) {
-      constexpr auto kernel = reduce_staged_kernel<policy<threads, stage_unroll>, Out, Reduction, Source, plan_type>;
-      constexpr int most_shared = threads * (workspace_bytes + larger(stage_bytes, state_bytes));
-      const plan_type plan(problem, fold_size<typename Reduction::element>,
-                           {threads, stage_unroll, inspect_kernel<kernel>(threads, most_shared).resident_blocks,
-                            state_bytes, scratch_tickets});
-      const int shared_bytes =
-          threads * workspace_bytes + larger(plan.shared_elements() * element_bytes, threads * state_bytes);
-      const index_t states = plan.splits.value() > 1 ? plan.blocks * plan.width.value() : 0;
-      with_scratch(stream, states * state_bytes, [&](scratch memory) {
-        launch<kernel>({grid(plan.blocks), threads, shared_bytes}, stream, reduction, source, plan, memory, target);
-      });
-      return;
+  void operator()(unsigned mask, const array_info& out) const {
+    const auto arrays = walked_arrays(source);
+    const problem p(source.shape(), arrays.data(), mask, out,
+                    {traits.uses_indices || traits.contiguous, Reduction::uses_indices, Reduction::ordered});
+    char* const target = reinterpret_cast<char*>(out.address);
+    if (!try_staged(p, target) && !try_columns(p, target)) by_rows(p, target);
+  }
+
+private:
+  static index_t grid(index_t blocks) {
+    if (blocks > max_grid_blocks) reject("reduce_axis", "out has more elements than one launch can compute");
+    return wanted::max_blocks > 0 ? smaller<index_t>(blocks, wanted::max_blocks) : blocks;
+  }
+
+  bool try_staged(const problem& p, char* out) const {
+    constexpr int unroll = smaller(wanted::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
+    if constexpr (traits.contiguous && traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
+      constexpr int threads = axis_threads(wanted::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
+      if (!staged_plan<n>::suits(p, threads * unroll * n)) return false;
+      const staged_plan<n> plan(p, element_bytes, fold_size<element>, {threads, unroll, 0, 0, 0});
+      launch<reduce_staged_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, staged_plan<n>>>(
+          {grid(plan.blocks), threads, threads * workspace_bytes + plan.shared_elements() * element_bytes}, stream,
+          reduction, source, plan, out);
+      return true;
+    } else {
+      return false;
     }
   }
 
-  constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), workspace_bytes);
-  using plan_type = rows_plan<n, traits.arrays, traits.rank>;
-  constexpr auto kernel = reduce_rows_kernel<policy<threads, wanted::unroll>, Out, Reduction, Source, plan_type>;
-  const plan_type plan(problem, Reduction::ordered,
-                       {threads, wanted::unroll,
-                        inspect_kernel<kernel>(threads, threads * workspace_bytes).resident_blocks, state_bytes,
-                        scratch_tickets});
-  with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
-    launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream, reduction, source, plan, memory,
-                   target);
-  });
-}
+  bool try_columns(const problem& p, char* out) const {
+    if constexpr (traits.arrays > 0 && traits.rank > 1 && state_bytes <= 512) {
+      // A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
+      constexpr int fit = !traits.contiguous || workspace_bytes > 0 || state_bytes > 32 ? 1 : state_bytes > 16 ? 2 : 4;
+      constexpr int width = smaller(n, fit);
+      constexpr int unroll = smaller(wanted::unroll * n / width, COLUMN_TALL);
+      constexpr int shared_each = workspace_bytes + width * state_bytes;
+      constexpr int threads = axis_threads(wanted::threads, shared_each);
+      using plan_type = columns_plan<width, traits.arrays, traits.rank>;
+      if (!plan_type::suits(p, traits.contiguous && !Reduction::ordered, threads)) return false;
+      constexpr auto kernel =
+          reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
+      const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));
+      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.box_results() * state_bytes : 0, [&](scratch memory) {
+        launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream, reduction, source, plan, memory, out);
+      });
+      return true;
+    } else {
+      return false;
+    }
+  }
+
+  void by_rows(const problem& p, char* out) const {
+    constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), workspace_bytes);
+    using plan_type = rows_plan<n, traits.arrays, traits.rank>;
+    constexpr auto kernel =
+        reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
+    const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, wanted::unroll, workspace_bytes));
+    with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
+      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream, reduction, source, plan, memory, out);
+    });
+  }
+
+  template <auto Kernel>
+  static block_budget budget(int threads, int unroll, int shared_each) {
+    return {threads, unroll, inspect_kernel<Kernel>(threads, threads * shared_each).resident_blocks, state_bytes,
+            scratch_tickets};
+  }
+};
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -5,6 +5,15 @@
 
 #include <initializer_list>
 
+#ifndef COLUMN_BLOCKS
+#define COLUMN_BLOCKS (sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1)
+#endif
+#ifndef ROW_BLOCKS
+#define ROW_BLOCKS (sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1)
+#endif
+#ifndef COLUMN_TALL
+#define COLUMN_TALL 16
+#endif
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
@@ -60,6 +69,7 @@ inline shape selected(const shape& s, unsigned mask) {
 
 template <int Arrays>
 struct axis_problem {
+  static constexpr int array_count = Arrays;
   // Two operands follow the walk's usual ones.
   static constexpr int place_operand = 1 + Arrays; ///< the row-major index over the reduced axes
   static constexpr int out_operand = 2 + Arrays;   ///< the byte offset into the output
@@ -113,6 +123,9 @@ struct block_budget {
   int state_bytes;
   int tickets;
 };
+
+/// The most lanes, as a power of two, that are within a warp and the limit. At least one.
+inline int lane_bits_for(int limit) { return 31 - __builtin_clz(smaller(larger(limit, 1), warp_size)); }
 
 /// Into how many parts to split each of `groups` pieces of work, so that the GPU fills and its last wave is short.
 /// Each part takes at least one of the `steps` and leaves `bytes_each` in scratch.

@@ -17,7 +17,7 @@ struct rows_plan {
   axis_counter<problem::operands, Rank> origins;
   index_t results;
   int lane_bits;           ///< 2^lane_bits threads share a result: at most a warp, or else the block
-  divisor<index_t> splits; ///< blocks that share a result
+  divisor<int> splits; ///< blocks that share a result
   index_t blocks;
 
   rows_plan(const problem& p, bool in_order, const block_budget& budget)
@@ -25,11 +25,11 @@ struct rows_plan {
         results(p.kept.size()) {
     const index_t batches = larger(ceil_div(walk.tiles, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
     const bool warps_fill_gpu = results * warp_size >= index_t{budget.resident_blocks} * budget.threads;
-    const bool takes_block = batches > (warps_fill_gpu ? 4 * budget.threads : 2 * warp_size);
+    const bool takes_block = batches > (warps_fill_gpu ? TUNE(warp, 4) * budget.threads : 2 * warp_size);
     const index_t lanes =
         takes_block ? budget.threads : smaller<index_t>(ceil_power_of_two(batches / 2 + 1), warp_size);
     lane_bits = __builtin_ctzll(lanes);
-    splits = divisor<index_t>(
+    splits = divisor<int>(
         takes_block ? choose_splits(results, batches / (2 * budget.threads), budget.state_bytes, budget) : 1);
     blocks = ceil_div(results, budget.threads / lanes) * splits.value();
   }
@@ -51,38 +51,40 @@ struct moved_walk {
 };
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, ROW_BLOCKS)
     reduce_rows_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                        const __grid_constant__ Plan plan, scratch memory, char* out) {
   wait_for_previous_kernel();
   using problem = typename Plan::problem;
   constexpr int threads = Policy::threads;
   const int lanes = 1 << plan.lane_bits;
-  const int splits = static_cast<int>(plan.splits.value());
-  for (index_t block = blockIdx.x; block < plan.blocks; block += gridDim.x) {
+  const int splits = plan.splits.value();
+  const auto place_of = [&](int block) {
     const auto [group, split] = plan.splits.divide(block);
-    const index_t result = group * (threads >> plan.lane_bits) + (threadIdx.x >> plan.lane_bits);
-    const bool exists = result < plan.results; // lanes past the end still take part in shuffles
+    const index_t result = index_t{group} * (threads >> plan.lane_bits) + (threadIdx.x >> plan.lane_bits);
+    return cuda::std::pair(result, crew{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, split, splits});
+  };
+  for_each_block<Policy>(plan.blocks, [&](int block) {
+    const auto [mine, me] = place_of(block);
+    const bool exists = mine < plan.results; // lanes past the end still take part in shuffles
     const moved_walk<typename Plan::walk_type, problem::operands> walk{
-        plan.walk, plan.origins(result), exists ? plan.walk.tiles : 0, exists ? plan.walk.loose : 0};
-    const crew me{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, split, splits};
-
+        plan.walk, plan.origins(mine), exists ? plan.walk.tiles : 0, exists ? plan.walk.loose : 0};
     auto state =
         fold_walk<Policy::unroll, problem::place_operand>(reduction, source, walk, me, my_workspace<threads>());
-    bool is_final = exists && me.lane == 0;
+
+    const auto [result, again] = place_of(opaque(block)); // not worth registers all through the loops
+    bool is_final = result < plan.results && again.lane == 0;
     if (lanes < threads) {
       state = fold_lanes(state, merging(reduction), lanes);
     } else {
-      if (block != blockIdx.x) __syncthreads();
       state = fold_block<threads>(state, merging(reduction));
       if (splits > 1) {
         auto* states = memory.data<decltype(state)>() + result * splits;
-        is_final &= finish_ordered<threads>(reduction, state, split, splits, memory.tickets + result, states);
+        is_final &= finish_ordered<threads>(reduction, state, again.team, splits, memory.tickets + result, states);
       }
     }
-    if (is_final)
-      *reinterpret_cast<Out*>(out + walk.origin.of[problem::out_operand]) = convert<Out>(reduction.result(state));
-  }
+    if (is_final) write_result<Out>(out + plan.origins(result).of[problem::out_operand], reduction, state);
+  });
 }
 
 } // namespace detail

@@ -186,26 +186,35 @@ struct broadcast_source : index_source<Rank> {
     constexpr int n = Cursor::size;
     const index_t first = at.offset(index_operand, 1);
     const index_t step = at.step(index_operand, 1);
-    if (step != 1) {
+    if (step != 1 || count.value() * values.stride[0] > INT32_MAX) {
       return make_tile<T, n>(
-          [&](int i) { return *address(count.divide(run.divide(first + i * step).quotient).remainder); });
+          [&](int i) { return *at_offset(count.divide(run.divide(first + i * step).quotient).remainder * values.stride[0]); });
     }
+    const int stride = static_cast<int>(values.stride[0]);
+    const int end = static_cast<int>(count.value()) * stride;
     const auto place = run.divide(first);
-    index_t which = count.divide(place.quotient).remainder;
-    index_t left_in_run = run.value() - place.remainder;
-    if (left_in_run >= n) {
-      const T value = *address(which);
-      return make_tile<T, n>([&](int) { return value; });
+    int offset = static_cast<int>(count.divide(place.quotient).remainder) * stride;
+    const auto next = [&] {
+      const T value = *at_offset(offset);
+      offset = offset + stride == end ? 0 : offset + stride;
+      return value;
+    };
+    int left_in_run = static_cast<int>(smaller<index_t>(run.value() - place.remainder, n));
+    if (run.value() == 1) {
+      const bool is_wide = stride == sizeof(T) && end - offset >= n * stride &&
+                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % tile<T, n>::access_bytes == 0;
+      return is_wide ? load_tile<T, n>(at_offset(offset)) : make_tile<T, n>([&](int) { return next(); });
     }
-    if (run.value() == 1 && which + n <= count.value() && values.stride[0] == sizeof(T) &&
-        reinterpret_cast<std::uintptr_t>(address(which)) % tile<T, n>::access_bytes == 0) {
-      return load_tile<T, n>(address(which));
+    T value = next();
+    if (left_in_run == n) return make_tile<T, n>([&](int) { return value; });
+    if (run.value() >= n) {
+      const T second = next();
+      return make_tile<T, n>([&](int i) { return i < left_in_run ? value : second; });
     }
     return make_tile<T, n>([&](int) {
-      const T value = *address(which);
-      if (--left_in_run == 0) {
-        left_in_run = run.value();
-        which = which + 1 == count.value() ? 0 : which + 1;
+      if (left_in_run-- == 0) {
+        left_in_run = static_cast<int>(run.value()) - 1;
+        value = next();
       }
       return value;
     });
@@ -217,9 +226,7 @@ struct broadcast_source : index_source<Rank> {
   }
 
 private:
-  [[nodiscard]] __device__ const T* address(index_t which) const {
-    return reinterpret_cast<const T*>(values.data + which * values.stride[0]);
-  }
+  [[nodiscard]] __device__ const T* at_offset(index_t bytes) const { return reinterpret_cast<const T*>(values.data + bytes); }
 };
 
 } // namespace detail

@@ -105,6 +105,8 @@ struct array_source {
       return one_element<T>{*reinterpret_cast<const T*>(address)};
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
       return load_tile<T, n>(address);
+    } else if constexpr (Cursor::alignment == aligned::nowhere) {
+      return load_by_words<T, n>(address);
     } else {
       const index_t step = at.step(Operand, sizeof(T));
       if (step == sizeof(T)) return shifted_tile<T, n>::load(address);
@@ -147,6 +149,11 @@ auto as_output(Output&& out) {
   return as_source(as_view(out));
 }
 
+template <class Source, class Cursor>
+__device__ auto read_element(const Source& source, const Cursor& at) {
+  return source.unpack(source.template fetch<lead_operand>(at))[0];
+}
+
 /// Which pieces a thread takes: first, first + spacing, ... for one batch; the next batch starts `stride` later.
 struct share {
   index_t first;
@@ -171,13 +178,15 @@ __device__ void for_each_piece(const Source& source, index_t count, share mine, 
     uninitialized<fetched> loads[Unroll];
 #pragma unroll
     for (int i = 0; i < Unroll; ++i) {
-      if (i > 0 && i * mine.spacing >= reach) break;
+      if (i > 0 && i * mine.spacing >= reach) continue;
       at[i] = locate(first + i * mine.spacing);
       ::new (&loads[i].value) fetched(source.template fetch<Operand>(at[i]));
     }
+    // Seeing the same conditions twice, the compiler would put some of the loads after the first piece's work.
+    const int still_reach = opaque(reach);
 #pragma unroll
     for (int i = 0; i < Unroll; ++i) {
-      if (i > 0 && i * mine.spacing >= reach) break;
+      if (i > 0 && i * mine.spacing >= still_reach) break;
       consume(source.unpack(loads[i].value), at[i]);
     }
   }

@@ -88,17 +88,17 @@ __device__ tile<T, N> packed(const Elements& elements) {
 }
 
 /// A tile as it moves to and from memory.
-template <class Tile>
+template <class Tile, int Width = Tile::access_bytes>
 struct accesses {
-  static constexpr int count = Tile::bytes / Tile::access_bytes;
-  using word = word_t<Tile::access_bytes>;
+  static constexpr int count = Tile::bytes / Width;
+  using word = word_t<Width>;
   word at[count];
 };
 
-/// Precondition: the address is a multiple of tile<T, N>::access_bytes.
-template <class T, int N>
+/// Precondition: the address is a multiple of Width.
+template <class T, int N, int Width = tile<T, N>::access_bytes>
 __device__ tile<T, N> load_tile(const void* address) {
-  using wide = accesses<tile<T, N>>;
+  using wide = accesses<tile<T, N>, Width>;
   wide loaded;
 #pragma unroll
   for (int i = 0; i < wide::count; ++i) loaded.at[i] = static_cast<const typename wide::word*>(address)[i];
@@ -113,6 +113,12 @@ __device__ void store_tile(void* address, const tile<T, N>& values) {
 #pragma unroll
   for (int i = 0; i < wide::count; ++i) static_cast<typename wide::word*>(address)[i] = stored.at[i];
 }
+
+/// How a result is stored. A type with padding specialises this, because a partly written sector costs a read.
+template <class T>
+struct result_store {
+  __device__ void operator()(T* out, const T& result) const { *out = result; }
+};
 
 /// A tile at any address, as the aligned accesses that cover it. Loading and shifting are two steps, so that a
 /// thread can start all its loads before it waits for the first.
@@ -164,6 +170,23 @@ struct shifted_tile {
     return result;
   }
 };
+
+/// A tile at any address in global memory, read by words, which takes fewer registers than a shifted_tile. It may
+/// read the word before the tile and the word after it.
+template <class T, int N>
+__device__ tile<T, N> load_by_words(const void* address) {
+  constexpr int word_bytes = tile<T, N>::word_bytes;
+  if constexpr (alignof(T) >= word_bytes || word_bytes < 4) {
+    return load_tile<T, N, smaller<int>(alignof(T), tile<T, N>::access_bytes)>(address);
+  } else {
+    const auto bytes = reinterpret_cast<std::uintptr_t>(address);
+    const auto* words = static_cast<const unsigned*>(__cvta_global_to_generic(bytes / 4 * 4));
+    tile<T, N> loaded;
+#pragma unroll
+    for (int i = 0; i < tile<T, N>::word_count; ++i) loaded.words[i] = __funnelshift_r(words[i], words[i + 1], bytes * 8);
+    return loaded;
+  }
+}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -30,7 +30,7 @@ struct offsets {
 enum class aligned : std::uint8_t {
   element, ///< one element, with only its type's alignment
   lead,    ///< a tile, aligned in the leading array; the others may be read a little beyond it
-  nowhere, ///< a tile; any array may be read a little beyond it
+  nowhere, ///< a tile of contiguous arrays, read by words; any may be read a little beyond it
 };
 
 /// The place of N elements in arrays that are all contiguous.
@@ -240,7 +240,14 @@ flat_walk<N> plan_flat_walk(index_t size, const array_info* arrays) {
   axis<1 + Arrays> row{size, {1}};
   for (int i = 0; i < Arrays; ++i) row.stride[1 + i] = arrays[i].element_bytes;
   const row_cut cut = cut_rows<N>(arrays, Arrays, row, {});
-  return {cut.tiles, cut.loose, cut.head(0)};
+  // In a long array, a warp's tiles start on a cache line. Otherwise two warps would each fetch the line between them.
+  index_t skipped = 0;
+  if constexpr (Arrays > 0) {
+    const int tile_bytes = N * arrays[0].element_bytes;
+    const std::uintptr_t first = arrays[0].address + cut.head(0) * arrays[0].element_bytes;
+    if (cut.tiles > 4096) skipped = static_cast<index_t>(-first % 128) / tile_bytes;
+  }
+  return {cut.tiles - skipped, cut.loose + skipped * N, cut.head(0) + skipped * N};
 }
 
 /// Walks `axes` in the lead's memory order, unless they must stay in order. The walk may later be moved along

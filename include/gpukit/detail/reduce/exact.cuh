@@ -39,11 +39,11 @@ struct digits_of<float> {
     const double wide = x;
 #endif
     std::uint64_t& digit = digits[from_bits<std::uint32_t>(x) >> 27 & 15];
-    digit = from_bits<std::uint64_t>(from_bits<double>(digit) + wide);
+    digit = from_bits<std::uint64_t>(cuda::std::bit_cast<double>(+digit) + wide);
   }
 
   __host__ __device__ static std::int64_t read(workspace digits, int i, unsigned& infinities) {
-    const auto digit = from_bits<double>(digits[i]);
+    const auto digit = cuda::std::bit_cast<double>(+digits[i]);
     if (digit * 0 == 0) return static_cast<std::int64_t>(digit * power_of_two(150 - bits * i));
     infinities |= infinities_in(digit);
     return 0;

@@ -25,6 +25,25 @@ struct alignas(sizeof(T) <= 8 ? 16 : alignof(T)) arg_result {
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
+template <class T>
+struct result_store<arg_result<T>> {
+  __device__ void operator()(arg_result<T>* out, const arg_result<T>& result) const {
+    if constexpr (sizeof(T) < 8) {
+      *reinterpret_cast<longlong2*>(out) = {from_bits<word_t<sizeof(T)>>(result.value), result.index};
+    } else {
+      *out = result;
+    }
+  }
+};
+
+template <class T>
+struct result_store<minmax_result<arg_result<T>>> {
+  __device__ void operator()(minmax_result<arg_result<T>>* out, const minmax_result<arg_result<T>>& result) const {
+    result_store<arg_result<T>>{}(&out->min, result.min);
+    result_store<arg_result<T>>{}(&out->max, result.max);
+  }
+};
+
 /// The extremes of two pairs of 16-bit integers, each pair in a word.
 template <side Side, class T>
 __device__ unsigned extreme_of_pairs(unsigned a, unsigned b) {

@@ -110,15 +110,22 @@ __device__ inline bool arrives_last(unsigned* ticket, unsigned blocks) { // NOLI
   return __syncthreads_or(static_cast<int>(earlier == blocks - 1)) != 0;
 }
 
-/// Folds one lane's stretch of the `count` states that blocks left `spacing` apart.
+/// Merges the states [first, last) of those that lie `spacing` apart.
 template <class Reduction, class State>
-__device__ State collect(const Reduction& reduction, const State* states, int spacing, int count, int lane, int lanes) {
-  const int each = (count + lanes - 1) / lanes;
-  State state = reduction.identity();
+__device__ State collect(const Reduction& reduction, const State* states, int spacing, int first, int last) {
+  if (first >= last) return reduction.identity();
+  State state = states[first * spacing];
 #pragma unroll(sizeof(State) <= 16 ? 4 : 1)
-  for (int i = lane * each; i < smaller((lane + 1) * each, count); ++i)
-    state = reduction.merge(state, states[i * spacing]);
+  for (int i = first + 1; i < last; ++i) state = reduction.merge(state, states[i * spacing]);
   return state;
+}
+
+/// Merges `count` states, in order, into thread 0.
+template <int Threads, class Reduction, class State>
+__device__ State collect_by_block(const Reduction& reduction, const State* states, int count) {
+  const int each = (count + Threads - 1) / Threads;
+  const int first = threadIdx.x * each;
+  return fold_block<Threads>(collect(reduction, states, 1, first, smaller(first + each, count)), merging(reduction));
 }
 
 /// Folds the states in thread 0 of several blocks, in block order, into thread 0 of the block for which it is true.
@@ -127,8 +134,26 @@ __device__ bool finish_ordered(const Reduction& reduction, State& state, int blo
                                State* states) {
   if (threadIdx.x == 0) states[block] = state;
   if (!arrives_last(ticket, blocks)) return false;
-  state = fold_block<Threads>(collect(reduction, states, 1, blocks, threadIdx.x, Threads), merging(reduction));
+  state = collect_by_block<Threads>(reduction, states, blocks);
   return true;
+}
+
+template <class Out, class Reduction>
+__device__ void write_result(void* out, const Reduction& reduction, const typename Reduction::state& state) {
+  result_store<Out>{}(static_cast<Out*>(out), convert<Out>(reduction.result(state)));
+}
+
+/// Calls work(block) for this block's share of a plan's blocks: one, unless the policy limits the grid.
+template <class Policy, class Work>
+__device__ void for_each_block(index_t blocks, Work work) {
+  if constexpr (Policy::max_blocks == 0) {
+    work(blockIdx.x);
+  } else {
+    for (index_t block = blockIdx.x; block < blocks; block += gridDim.x) {
+      work(static_cast<int>(block));
+      __syncthreads();
+    }
+  }
 }
 
 } // namespace detail

@@ -28,8 +28,7 @@ template <class Reduction, class State>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size)
     fold_parts_kernel(const __grid_constant__ Reduction reduction, State* states, int count) {
   wait_for_previous_kernel();
-  const State state =
-      fold_lanes(collect(reduction, states, 1, count, threadIdx.x, warp_size), merging(reduction), warp_size);
+  const State state = collect_by_block<warp_size>(reduction, states, count);
   if (threadIdx.x == 0) *states = state;
 }
 

@@ -12,7 +12,12 @@ struct workspace {
   std::uint64_t* first;
   int stride;
 
-  __host__ __device__ std::uint64_t& operator[](int i) const { return first[i * stride]; }
+  __host__ __device__ std::uint64_t& operator[](int i) const {
+#ifdef __CUDA_ARCH__
+    __builtin_assume(__isShared(first)); // inside a state, the compiler loses track of that
+#endif
+    return first[i * stride];
+  }
   [[nodiscard]] __host__ __device__ workspace after(int words) const { return {first + words * stride, stride}; }
 };
 

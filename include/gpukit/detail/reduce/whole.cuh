@@ -53,7 +53,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
       if (!finish_ordered<threads>(reduction, state, blockIdx.x, gridDim.x, memory.tickets, states)) return;
     }
   }
-  if (threadIdx.x == 0) *out = convert<Out>(reduction.result(state));
+  if (threadIdx.x == 0) write_result<Out>(out, reduction, state);
 }
 
 /// A caller with short-lived streams brings scratch of this size, rather than take slots from the pool.

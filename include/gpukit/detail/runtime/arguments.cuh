@@ -70,10 +70,12 @@ inline cudaPointerAttributes pointer_attributes(std::uintptr_t address) {
 
 /// Admits device, managed, pinned and peer memory, and any host memory where the system lets the GPU use it.
 inline void check_reachable(const char* function, const char* argument, const array_info& array, cudaStream_t stream) {
-  // Memory that a capture allocates is unknown to the query until the graph runs. Asking about the capture first
-  // also gives a new thread its context, which the query needs.
-  if (array.shape.size() == 0 || is_capturing(stream)) return;
-  if (reinterpret_cast<std::uintptr_t>(pointer_attributes(array.address).devicePointer) == array.address) return;
+  const auto is_reachable = [&] {
+    return reinterpret_cast<std::uintptr_t>(pointer_attributes(array.address).devicePointer) == array.address;
+  };
+  // Memory that a capture allocates is unknown to the query until the graph runs. Asking about the capture also gives
+  // a new thread its context, so the query gets a second try.
+  if (array.shape.size() == 0 || is_reachable() || is_capturing(stream) || is_reachable()) return;
   reject(function, argument + (" is at " + address_text(array.address)) +
                        ", which this GPU cannot reach; for host arrays use gpukit::streamed");
 }

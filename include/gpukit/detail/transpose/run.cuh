@@ -26,7 +26,8 @@ struct tiling {
   /// Small arrays get small tiles, so that every SM has some.
   static tile_request request(index_t bytes) {
     tile_request r = tuned;
-    r.bytes = static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / tuned_blocks), 4096, r.bytes));
+    r.bytes = TUNE(bytes, 32768);
+    r.bytes = static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / TUNE(blocks, 512)), 4096, r.bytes));
     return r;
   }
 };

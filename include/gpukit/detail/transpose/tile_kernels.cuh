@@ -123,7 +123,7 @@ private:
             value = __funnelshift_r(value, c + 1 < piece_cells ? load.cells[c + 1] : load.next, 8 * load.skew);
           }
           const int byte = load.byte + c * sizeof(cell);
-          const int offset = keep(plan_.layout.swizzled(load.row + byte));
+          const int offset = opaque(plan_.layout.swizzled(load.row + byte));
           if (static_cast<unsigned>(byte) < static_cast<unsigned>(load.end))
             *reinterpret_cast<cell*>(data_ + offset) = value;
         }

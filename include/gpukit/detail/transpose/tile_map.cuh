@@ -18,14 +18,6 @@ inline constexpr int piece_bytes = widest_access; // what a thread loads or stor
 /// Shared memory is written and swizzled in cells: a bank's width, or a word if that is wider.
 __host__ __device__ constexpr int cell_bytes(int word_bytes) { return larger(word_bytes, 4); }
 
-/// The same value, but the compiler has to compute it here and as written.
-__host__ __device__ inline int keep(int value) {
-#ifdef __CUDA_ARCH__
-  asm volatile("" : "+r"(value));
-#endif
-  return value;
-}
-
 /// Shared memory holds the input runs one after another, `pitch` bytes apart.
 struct tile_layout {
   static constexpr int max_levels = 4;
@@ -50,7 +42,7 @@ struct tile_layout {
     int bytes = column + position * stride;
     for (int l = 0; l + 1 < Levels; ++l) {
       const auto wraps = static_cast<int>(std::uint64_t{upper[l].reciprocal} * static_cast<unsigned>(position) >> 32);
-      bytes = keep(bytes) + wraps * upper[l].jump;
+      bytes = opaque(bytes) + wraps * upper[l].jump;
     }
     return bytes;
   }
