@@ -58,7 +58,7 @@ void race_axis(const std::string& group, int64_t slabs, int64_t rows, int64_t co
 
 template <class T, class Op>
 void race_shapes(const std::string& op) {
-  const std::string suffix = ", " + op + " " + type_text<T>();
+  const std::string suffix = ", " + op;
   const int64_t lengths[] = {2, 3, 8, 17, 64, 100, 257, 1000, 4099, 1 << 15, 1000003, 1 << 26};
   for (const int64_t k : lengths) race_axis<T, Op>("rows of N x k" + suffix, 0, k, 1);
   for (const int64_t k : lengths) race_axis<T, Op>("columns of N x k" + suffix, 1, 0, k);
@@ -76,6 +76,23 @@ void race_ops() {
   race_shapes<T, ops::sum>("sum");
   race_shapes<T, ops::minmax>("minmax");
   race_shapes<T, ops::argmax>("argmax");
+}
+
+template <class T, class Op>
+void draw_shapes(const std::string& op) {
+  for (int kind = 0; kind < 4; ++kind) { // rows, columns, the middle axis, and both others
+    const int64_t n = any_bytes<T>() / sizeof(T);
+    const int64_t rows = log_between(1, n);
+    const int64_t columns = kind == 0 ? 1 : log_between(kind == 1 ? n / rows : 1, n / rows);
+    race_axis<T, Op>((kind < 3 ? "middle axis, " : "outer axes, ") + op, n / rows / columns, rows, columns, kind < 3);
+  }
+}
+
+template <class T>
+void draw_ops() {
+  draw_shapes<T, ops::sum>("sum");
+  draw_shapes<T, ops::minmax>("minmax");
+  draw_shapes<T, ops::argmax>("argmax");
 }
 
 struct times {
@@ -121,6 +138,14 @@ void add_races() {
   for (const int64_t bytes : {64 * KiB, MiB, 8 * MiB, 64 * MiB}) {
     for (const int length : {17, 128, 1000, 4096, 16384}) race_segmented(bytes, length);
   }
+}
+
+void draw_races() {
+  draw_ops<std::uint8_t>();
+  draw_ops<__half>();
+  draw_ops<float>();
+  draw_ops<double>();
+  for (int i = 0; i < 6; ++i) race_segmented(log_between(64 * KiB, 64 * MiB), log_between(2, 16384));
 }
 
 } // namespace bench

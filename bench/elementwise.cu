@@ -46,15 +46,16 @@ void race_add(const std::string& group, std::int64_t bytes, clock timed_by, bool
 }
 
 template <class T>
-void race_fill() {
-  add_race("fill/" + type_text<T>() + " 1GiB offset", clock::stream, ceiling::copy, GiB, [](const race& r) {
-    constexpr std::int64_t n = GiB / sizeof(T);
-    const pool<T> out(n, 1);
-    const auto ours = [&](int i) { gpukit::fill(view(out[i], n), 1, stream()); };
-    ours(0);
-    require(download(out[0]) == T(1) && same_bytes(out[0], out[0] + 1, GiB - sizeof(T)));
-    r.run({{"gpukit", ours}});
-  });
+void race_fill(std::int64_t bytes, int offset) {
+  add_race("fill/" + array_text(type_text<T>(), bytes, offset), clock::stream, ceiling::copy, bytes,
+           [=](const race& r) {
+             const std::int64_t n = bytes / sizeof(T);
+             const pool<T> out(n, offset);
+             const auto ours = [&](int i) { gpukit::fill(view(out[i], n), 1, stream()); };
+             ours(0);
+             require(download(out[0]) == T(1) && same_bytes(out[0], out[0] + 1, bytes - sizeof(T)));
+             r.run({{"gpukit", ours}});
+           });
 }
 
 template <class Out>
@@ -66,11 +67,12 @@ struct total {
 };
 
 template <class Out, class... In>
-void race_transform() {
+void race_transform(std::int64_t bytes) {
   constexpr std::int64_t element_bytes = (sizeof(Out) + ... + sizeof(In));
-  constexpr std::int64_t n = 2 * GiB / element_bytes;
-  const std::string name = "transform/" + ((type_text<In>() + " ") + ...) + "to " + type_text<Out>();
-  add_race(name, clock::stream, ceiling::copy, n * element_bytes, [](const race& r) {
+  const std::int64_t n = bytes / element_bytes + 1;
+  const std::string name =
+      "transform/" + ((type_text<In>() + " ") + ...) + "to " + type_text<Out>() + ", " + std::to_string(n);
+  add_race(name, clock::stream, ceiling::copy, n * element_bytes, [=](const race& r) {
     const std::tuple<pool<In>...> inputs{pool<In>(n)...};
     const pool<Out> out(n);
     const pool<Out> peer_out(n);
@@ -92,11 +94,11 @@ void race_transform() {
 }
 
 template <class T, class Out>
-void race_broadcast(std::int64_t channels, std::int64_t inner) {
-  const std::int64_t outer = 2 * GiB / (sizeof(T) + sizeof(Out)) / channels / inner;
+void race_broadcast(std::int64_t bytes, std::int64_t channels, std::int64_t inner) {
+  const std::int64_t outer = bytes / (sizeof(T) + sizeof(Out)) / channels / inner + 1;
   const std::int64_t n = outer * channels * inner;
-  const std::string name = "broadcast/" + type_text<T>() + " to " + type_text<Out>() + " N x " +
-                           std::to_string(channels) + " x " + std::to_string(inner);
+  const std::string name = "broadcast/" + type_text<T>() + " to " + type_text<Out>() + " " + std::to_string(outer) +
+                           " x " + std::to_string(channels) + " x " + std::to_string(inner);
   add_race(name, clock::stream, ceiling::copy, n * (sizeof(T) + sizeof(Out)), [=](const race& r) {
     const pool<T> in(n);
     const pool<Out> bias(channels);
@@ -116,10 +118,10 @@ void race_broadcast(std::int64_t channels, std::int64_t inner) {
 }
 
 template <class T>
-void race_pitched(std::int64_t columns, std::int64_t pitch) {
-  const std::int64_t rows = GiB / sizeof(T) / pitch;
-  const std::string name =
-      "pitched add/" + type_text<T>() + " rows of " + std::to_string(columns) + " in " + std::to_string(pitch);
+void race_pitched(std::int64_t bytes, std::int64_t columns, std::int64_t pitch) {
+  const std::int64_t rows = bytes / sizeof(T) / pitch + 1;
+  const std::string name = "pitched add/" + type_text<T>() + " " + std::to_string(rows) + " rows of " +
+                           std::to_string(columns) + " in " + std::to_string(pitch);
   add_race(name, clock::stream, ceiling::copy, 3 * rows * columns * sizeof(T), [=](const race& r) {
     const pool<T> a(rows * pitch);
     const pool<T> b(rows * pitch);
@@ -133,35 +135,61 @@ void race_pitched(std::int64_t columns, std::int64_t pitch) {
   });
 }
 
+template <class Bytes>
+void race_transforms(Bytes bytes) {
+  race_transform<std::uint8_t, bool>(bytes());
+  race_transform<float, std::uint8_t>(bytes());
+  race_transform<std::int8_t, float>(bytes());
+  race_transform<__half, float, __nv_bfloat16>(bytes());
+  race_transform<float, std::uint8_t, short, float>(bytes());
+  race_transform<double, std::uint8_t, __half, int, double>(bytes());
+}
+
+void race_broadcasts(std::int64_t bytes, std::int64_t channels, std::int64_t inner) {
+  race_broadcast<float, float>(bytes, channels, inner);
+  race_broadcast<std::uint8_t, float>(bytes, channels, inner);
+  race_broadcast<__half, __half>(bytes, channels, inner);
+  race_broadcast<std::uint8_t, std::uint8_t>(bytes, channels, inner);
+}
+
 } // namespace
 
 void add_races() {
   for_each_type([](auto x) { race_add<decltype(x)>("add, 1 GiB an array", GiB, clock::stream); });
   for_each_type([](auto x) { race_add<decltype(x)>("add, each array offset", GiB, clock::stream, true); });
   for (const clock timed_by : {clock::stream, clock::graph, clock::host}) {
-    const std::string group = std::string("add, any size, ") + clock_text(timed_by) + " clock";
+    const std::string group = std::string("add, any size, ") + clock_text(timed_by);
     for (const std::int64_t bytes :
          {std::int64_t{4}, std::int64_t{4004}, 40 * KiB, 300 * KiB + 4, 3 * MiB, 24 * MiB, 200 * MiB}) {
       race_add<float>(group, bytes, timed_by);
       race_add<std::int8_t>(group, bytes, timed_by);
     }
   }
-  for_each_type([](auto x) { race_fill<decltype(x)>(); });
-  race_transform<std::uint8_t, bool>();
-  race_transform<float, std::uint8_t>();
-  race_transform<std::int8_t, float>();
-  race_transform<__half, float, __nv_bfloat16>();
-  race_transform<float, std::uint8_t, short, float>();
-  race_transform<double, std::uint8_t, __half, int, double>();
+  for_each_type([](auto x) { race_fill<decltype(x)>(GiB, 1); });
+  race_transforms([] { return 2 * GiB; });
   for (const auto& [channels, inner] : {std::pair{3, 1}, {3, 224 * 224}, {4096, 1}, {1001, 1}, {256, 49}}) {
-    race_broadcast<float, float>(channels, inner);
-    race_broadcast<std::uint8_t, float>(channels, inner);
-    race_broadcast<__half, __half>(channels, inner);
-    race_broadcast<std::uint8_t, std::uint8_t>(channels, inner);
+    race_broadcasts(2 * GiB, channels, inner);
   }
   for (const auto& [columns, pitch] : {std::pair{4096, 4224}, {4001, 4099}, {250, 256}}) {
-    race_pitched<float>(columns, pitch);
-    race_pitched<std::uint8_t>(columns, pitch);
+    race_pitched<float>(GiB, columns, pitch);
+    race_pitched<std::uint8_t>(GiB, columns, pitch);
+  }
+}
+
+void draw_races() {
+  for_each_type([](auto x) {
+    using T = decltype(x);
+    const clock timed_by = any_clock();
+    race_add<T>("add, " + clock_text(timed_by), any_bytes<T>(), timed_by);
+    race_add<T>("add, each array offset", any_bytes<double>(), clock::stream, true);
+    race_fill<T>(2 * any_bytes<T>(5 * GiB), any_offset());
+  });
+  race_transforms([] { return any_bytes<char>(); });
+  for (int i = 0; i < 3; ++i) {
+    race_broadcasts(any_bytes<char>(), log_between(2, 5000), log_between(1, 5000));
+    const std::int64_t columns = log_between(16, 50000);
+    race_pitched<float>(any_bytes<char>(), columns, columns + between(1, 128));
+    race_pitched<std::uint8_t>(any_bytes<char>(), columns, (columns / 256 + 1) * 256);
   }
 }
 

@@ -23,8 +23,8 @@ struct range_of {
 
 template <class T>
 void race_minmax(const std::string& group, std::int64_t bytes, int offset = 0) {
-  const std::string name = group + "/" + type_text<T>() + " " + size_text(bytes) + (offset > 0 ? " offset" : "");
-  add_race(name, clock::stream, bytes >= GiB ? ceiling::read : ceiling::none, bytes, [=](const race& r) {
+  const std::string name = group + "/" + array_text(type_text<T>(), bytes, offset);
+  add_race(name, clock::stream, ceiling::read, bytes, [=](const race& r) {
     using range = gpukit::minmax_result<T>;
     const std::int64_t n = bytes / sizeof(T);
     const pool<T> in(n, offset);
@@ -54,7 +54,7 @@ struct ramp {
 template <class T, class Op>
 void race_arg(const std::string& group, std::int64_t bytes, const std::string& data) {
   const std::string name = group + "/" + type_text<T>() + " " + size_text(bytes) + " " + data;
-  add_race(name, clock::stream, bytes >= GiB ? ceiling::read : ceiling::none, bytes, [=](const race& r) {
+  add_race(name, clock::stream, ceiling::read, bytes, [=](const race& r) {
     const std::int64_t n = bytes / sizeof(T);
     const pool<T> in(n, data == "random, offset" ? 1 : 0);
     if (data == "sorted" || data == "constant") {
@@ -120,6 +120,16 @@ void add_races() {
     race_thrust<std::int8_t>(bytes);
     race_thrust<float>(bytes);
   }
+}
+
+void draw_races() {
+  for_each_type([](auto x) {
+    using T = decltype(x);
+    race_minmax<T>("minmax", any_bytes<T>(), any_offset());
+    race_arg<T, ops::argmin>("argmin", any_bytes<T>(), "random, offset");
+    race_arg<T, ops::argmax>("argmax", any_bytes<T>(), "random");
+    race_arg<T, ops::argminmax>("argminmax", any_bytes<T>(), "random, offset");
+  });
 }
 
 } // namespace bench

@@ -1,4 +1,5 @@
 // The default policy against a grid of others. A ratio under 1 names a policy that is faster on this GPU.
+#include "support/draw.cuh"
 #include "support/pool.cuh"
 
 #include <gpukit/elementwise.cuh>
@@ -48,14 +49,18 @@ void sweep_add(std::int64_t bytes) {
   });
 }
 
+void sweep_all(std::int64_t bytes) {
+  sweep_reduce<float, gpukit::ops::sum>("sum", bytes);
+  sweep_reduce<std::int8_t, gpukit::ops::argmax>("argmax", bytes);
+  sweep_add(bytes);
+}
+
 } // namespace
 
 void add_races() {
-  for (const std::int64_t bytes : {256 * KiB, 4 * MiB, 32 * MiB, GiB}) {
-    sweep_reduce<float, gpukit::ops::sum>("sum", bytes);
-    sweep_reduce<std::int8_t, gpukit::ops::argmax>("argmax", bytes);
-    sweep_add(bytes);
-  }
+  for (const std::int64_t bytes : {256 * KiB, 4 * MiB, 32 * MiB, GiB}) sweep_all(bytes);
 }
+
+void draw_races() { sweep_all(any_bytes<float>()); }
 
 } // namespace bench

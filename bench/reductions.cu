@@ -25,9 +25,9 @@ struct scatter {
 
 /// Races a reduction that has no peer, once `is_right(result, input)` has passed it.
 template <class T, class Op, class Prepare, class IsRight>
-void race_alone(const std::string& name, Op op, Prepare prepare, IsRight is_right) {
-  add_race(name, clock::stream, ceiling::read, GiB, [=](const race& r) {
-    constexpr int64_t n = GiB / sizeof(T);
+void race_alone(const std::string& name, int64_t bytes, Op op, Prepare prepare, IsRight is_right) {
+  add_race(name + ", " + size_text(bytes), clock::stream, ceiling::read, bytes, [=](const race& r) {
+    const int64_t n = bytes / sizeof(T);
     const pool<T> in(n);
     prepare(view(in[0], n));
     const device_memory memory = allocate(sizeof(gpukit::result_t<Op, T>));
@@ -38,9 +38,9 @@ void race_alone(const std::string& name, Op op, Prepare prepare, IsRight is_righ
 }
 
 template <class T>
-void race_exact(int range) {
+void race_exact(int64_t bytes, int range) {
   race_alone<T>(
-      "exact sum, 1 GiB/" + type_text<T>() + " over 2^" + std::to_string(range), ops::exact_sum{},
+      "exact sum/" + type_text<T>() + " over 2^" + std::to_string(range), bytes, ops::exact_sum{},
       [=](auto v) {
         if constexpr (sizeof(T) > 2)
           gpukit::transform(gpukit::zip(v, gpukit::indices(v.size())), v, scatter{range}, stream());
@@ -73,10 +73,10 @@ struct compose {
   __device__ uint2 operator()(uint2 a) const { return {a.x | 1, a.y}; } // an even scale would forget the start
 };
 
-void race_in_order() {
+void race_in_order(int64_t bytes) {
   const auto op = ops::in_order(uint2{1, 0}, compose{});
   race_alone<uint2>(
-      "in_order/8-byte affine maps", op, [](auto v) { gpukit::transform(v, v, compose{}, stream()); },
+      "in_order/8-byte affine maps", bytes, op, [](auto v) { gpukit::transform(v, v, compose{}, stream()); },
       [=](uint2 whole, auto v) {
         const uint2 parts = compose{}(gpukit::reduce(view(v.data_handle(), 1001), op, stream()),
                                       gpukit::reduce(view(v.data_handle() + 1001, v.size() - 1001), op, stream()));
@@ -86,20 +86,30 @@ void race_in_order() {
 
 bool is_uniform(gpukit::moments_result m) { return std::abs(m.mean) < 1e-3 && std::abs(m.variance() - 1. / 3) < 1e-3; }
 
+template <class Bytes>
+void race_large(Bytes bytes) {
+  race_exact<float>(bytes(), 1);
+  race_exact<float>(bytes(), 220);
+  race_exact<double>(bytes(), 60);
+  race_exact<double>(bytes(), 2000);
+  race_exact<__half>(bytes(), 1);
+  race_in_order(bytes());
+  const auto as_it_is = [](auto) {};
+  race_alone<float>("moments/f32", bytes(), ops::moments{}, as_it_is, [](auto m, auto) { return is_uniform(m); });
+  race_alone<float>("moments/f32 fused with minmax", bytes(), ops::fuse(ops::moments{}, ops::minmax{}), as_it_is,
+                    [](auto both, auto) { return is_uniform(cuda::std::get<0>(both)); });
+}
+
 } // namespace
 
 void add_races() {
-  race_exact<float>(1);
-  race_exact<float>(220);
-  race_exact<double>(60);
-  race_exact<double>(2000);
-  race_exact<__half>(1);
+  race_large([] { return GiB; });
   for (const int64_t bytes : {256 * KiB, MiB, 4 * MiB, 32 * MiB}) race_exact_small(bytes);
-  race_in_order();
-  const auto as_it_is = [](auto) {};
-  race_alone<float>("moments/f32", ops::moments{}, as_it_is, [](auto m, auto) { return is_uniform(m); });
-  race_alone<float>("moments/f32 fused with minmax", ops::fuse(ops::moments{}, ops::minmax{}), as_it_is,
-                    [](auto both, auto) { return is_uniform(cuda::std::get<0>(both)); });
+}
+
+void draw_races() {
+  race_large([] { return log_between(256 * MiB, 10 * GiB) / 8 * 8; });
+  for (int i = 0; i < 4; ++i) race_exact_small(any_bytes<float>(64 * MiB));
 }
 
 } // namespace bench

@@ -1,47 +1,50 @@
-# Prints the races in Google Benchmark's JSON, which has one "key": value a line, and sums up each group.
+# Prints the races group by group, and then the worst of all.
 # A share is the ceiling's time over gpukit's; a ratio is a peer's time over gpukit's.
 
-BEGIN { FS = "\": " }
-
-function close_group() {
-  if (cases > 1 && shares) printf "  = share: geometric mean %.1f%%, worst %.1f%%\n", 100 * exp(log_shares / shares), 100 * worst_share
-  if (cases > 1 && ratios) printf "  = against the best peer: geometric mean %.2fx, worst %.2fx\n", exp(log_ratios / ratios), worst_ratio
-  cases = shares = ratios = log_shares = log_ratios = 0
+function note(kind, group, figure) {
+  if (!count[kind, group]++ || figure < worst[kind, group]) worst[kind, group] = figure
+  logs[kind, group] += log(figure)
+  listed[kind] = listed[kind] sprintf("  %5.2f  %s\n", figure, name)
 }
 
-function print_race(    part, line, share, ratio, best, i) {
+function take_race(    part, line, best, i) {
   split(name, part, "/")
-  if (part[1] != group) { close_group(); group = part[1]; print "\n" group }
-  ++cases
-  if (error != "") { printf "  %-34s FAILED: %s\n", part[2], error; return }
-  line = sprintf("  %-34s %9.2f us %6.0f GB/s", part[2], own, bytes / own / 1e3)
+  if (!cases[part[1]]++) groups[++group_count] = part[1]
+  line = sprintf("  %-40s ", part[2])
+  if (error != "") { lines[part[1]] = lines[part[1]] line "FAILED: " error "\n"; return }
+  line = line sprintf("%9.2f us %6.0f GB/s", own, bytes / own / 1e3)
   if (ceiling) {
-    share = ceiling / own
-    line = line sprintf("  %5.1f%% of %s", 100 * share, ceiling_name)
-    if (!shares++ || share < worst_share) worst_share = share
-    log_shares += log(share)
+    line = line sprintf("  %5.1f%% of %s", 100 * ceiling / own, ceiling_name)
+    note("share", part[1], ceiling / own)
   }
   for (i = 1; i <= peers; ++i) {
-    ratio = peer_time[i] / own
-    line = line sprintf("  | %s %.2f us %.2fx", peer_name[i], peer_time[i], ratio)
-    if (i == 1 || ratio < best) best = ratio
+    line = line sprintf("  | %s %.2f us %.2fx", peer_name[i], peer_time[i], peer_time[i] / own)
+    if (i == 1 || peer_time[i] < best) best = peer_time[i]
   }
-  if (peers) {
-    if (!ratios++ || best < worst_ratio) worst_ratio = best
-    log_ratios += log(best)
-  }
-  print line
+  if (peers) note("ratio", part[1], best / own)
+  lines[part[1]] = lines[part[1]] line "\n"
 }
 
-{ key = $1; sub(/^ *"/, "", key); value = $2; gsub(/^"|"?,?$/, "", value) }
+function sum_up(kind, group, format, scale) {
+  if (count[kind, group] > 1) printf format, scale * exp(logs[kind, group] / count[kind, group]), scale * worst[kind, group]
+}
 
-key == "gpu" && value != gpu { gpu = value; print gpu }
-key == "name" { name = value; error = ""; ceiling = peers = 0 }
-key == "error_message" { error = value }
-key == "bytes" { bytes = value + 0 }
-key == "us gpukit" { own = value + 0 }
-key ~ /^us ceiling / { ceiling = value + 0; ceiling_name = substr(key, 12) }
-key ~ /^us peer / { peer_time[++peers] = value + 0; peer_name[peers] = substr(key, 9) }
-/^ *}/ && name != "" { print_race(); name = "" }
+function print_worst(kind, title,    lowest) {
+  if (listed[kind] == "") return
+  print "\n" title
+  fflush()
+  lowest = "sort -n | sed 10q"
+  printf "%s", listed[kind] | lowest
+  close(lowest)
+}
 
-END { close_group() }
+END {
+  if (group_count) print gpu
+  for (g = 1; g <= group_count; ++g) {
+    printf "\n%s\n%s", groups[g], lines[groups[g]]
+    sum_up("share", groups[g], "  = share: geometric mean %.1f%%, worst %.1f%%\n", 100)
+    sum_up("ratio", groups[g], "  = against the best peer: geometric mean %.2fx, worst %.2fx\n", 1)
+  }
+  print_worst("share", "The worst shares of the ceiling")
+  print_worst("ratio", "The worst ratios to the best peer")
+}

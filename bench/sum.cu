@@ -14,8 +14,8 @@ using gpukit::ops::sum;
 
 template <class T, class Count = int>
 void race_sum(const std::string& group, std::int64_t bytes, clock timed_by, int offset = 0) {
-  const std::string name = group + "/" + type_text<T>() + " " + size_text(bytes) + (offset > 0 ? " offset" : "");
-  add_race(name, timed_by, bytes >= GiB ? ceiling::read : ceiling::none, bytes, [=](const race& r) {
+  const std::string name = group + "/" + array_text(type_text<T>(), bytes, offset);
+  add_race(name, timed_by, ceiling::read, bytes, [=](const race& r) {
     using result = gpukit::result_t<sum, T>;
     const std::int64_t n = bytes / sizeof(T);
     const pool<T> in(n, offset);
@@ -64,14 +64,14 @@ struct product {
 
   template <class Pair>
   __host__ __device__ type operator()(const Pair& both) const {
-    return (*this)(thrust::get<0>(both), thrust::get<1>(both));
+    return (*this)(cuda::std::get<0>(both), cuda::std::get<1>(both));
   }
 };
 
 template <class T>
 void race_dot(const std::string& group, std::int64_t bytes, int offset = 0) {
-  const std::string name = group + "/" + type_text<T>() + " " + size_text(bytes) + (offset > 0 ? " offset" : "");
-  add_race(name, clock::stream, bytes >= GiB ? ceiling::read : ceiling::none, bytes, [=](const race& r) {
+  const std::string name = group + "/" + array_text(type_text<T>(), bytes, offset);
+  add_race(name, clock::stream, ceiling::read, bytes, [=](const race& r) {
     using result = gpukit::result_t<sum, typename product<T>::type>;
     const std::int64_t n = bytes / 2 / sizeof(T);
     const pool<T> a(n, offset);
@@ -102,7 +102,7 @@ void add_races() {
   });
   for (const std::int64_t bytes : small_sizes) race_sum<float>("sum of floats, small", bytes, clock::stream);
   for (const clock timed_by : {clock::stream, clock::graph, clock::host}) {
-    const std::string group = std::string("sum, any size, ") + clock_text(timed_by) + " clock";
+    const std::string group = std::string("sum, any size, ") + clock_text(timed_by);
     for (const std::int64_t bytes :
          {std::int64_t{4}, 1000 * std::int64_t{4}, 16 * KiB, 40 * KiB, 300 * KiB, 3 * MiB, 24 * MiB, 200 * MiB}) {
       race_sum<float>(group, bytes, timed_by);
@@ -120,6 +120,16 @@ void add_races() {
   for_each_type([](auto x) {
     for (const std::int64_t bytes : small_sizes) race_dot<decltype(x)>("dot product, small", bytes);
   });
+}
+
+void draw_races() {
+  for_each_type([](auto x) {
+    using T = decltype(x);
+    const clock timed_by = any_clock();
+    race_sum<T>("sum, " + clock_text(timed_by), any_bytes<T>(), timed_by, any_offset());
+    race_dot<T>("dot product", 2 * any_bytes<T>(GiB), any_offset());
+  });
+  race_sum<float, std::int64_t>("sum, stream clock", any_bytes<float>(10 * GiB), clock::stream, any_offset());
 }
 
 } // namespace bench

@@ -1,15 +1,12 @@
 // Transposes and permutations beside a copy, and beside cuBLAS where it has the element size.
-// GPUKIT_SEED draws other random shapes.
+#include "support/draw.cuh"
 #include "support/pool.cuh"
 
 #include <gpukit/transpose.cuh>
 
 #include <cublas_v2.h>
 
-#include <cmath>
-#include <cstdlib>
 #include <numeric>
-#include <random>
 
 namespace bench {
 namespace {
@@ -134,20 +131,10 @@ void add_case(const std::string& group, const extents& shape, const axes& order,
   });
 }
 
-std::mt19937& random() {
-  static const char* const seed = std::getenv("GPUKIT_SEED");
-  static std::mt19937 engine(seed != nullptr ? std::stoul(seed) : 1);
-  return engine;
-}
-
-std::int64_t between(std::int64_t low, std::int64_t high) {
-  return std::uniform_int_distribution<std::int64_t>(low, high)(random());
-}
-
 /// The extent that brings an array with `others` elements on its other axes to 256 MiB.
 template <int Bytes>
-std::int64_t filling(std::int64_t others) {
-  return (large / Bytes + others - 1) / others;
+std::int64_t filling(std::int64_t others, std::int64_t bytes = large) {
+  return (bytes / Bytes + others - 1) / others;
 }
 
 template <int Bytes>
@@ -161,7 +148,7 @@ void add_matrices(const std::string& aligned, const std::string& odd) {
 }
 
 template <int Bytes>
-void add_random_permutation() {
+void add_random_permutation(std::int64_t bytes = large) {
   // The axes share the size out by random weights.
   const auto rank = static_cast<int>(between(3, 8));
   std::vector<double> weights(rank);
@@ -170,10 +157,10 @@ void add_random_permutation() {
   extents shape;
   std::int64_t size = 1;
   for (int d = 1; d < rank; ++d) {
-    shape.push_back(std::max<std::int64_t>(2, std::llround(std::pow(large / Bytes, weights[d] / total))));
+    shape.push_back(std::max<std::int64_t>(2, std::llround(std::pow(bytes / Bytes, weights[d] / total))));
     size *= shape.back();
   }
-  shape.push_back(filling<Bytes>(size));
+  shape.push_back(filling<Bytes>(size, bytes));
   std::shuffle(shape.begin(), shape.end(), random());
   axes order(rank);
   std::iota(order.begin(), order.end(), 0);
@@ -219,6 +206,16 @@ void add_uneven_element_size() {
   }
 }
 
+template <int Bytes>
+void draw_cases() {
+  for (int i = 0; i < 3; ++i) {
+    const std::int64_t size = any_bytes<element<Bytes>>() / Bytes;
+    const std::int64_t rows = log_between(1, size);
+    add_case<Bytes>("transpose", {rows, size / rows}, {1, 0}, peer::cublas, any_offset());
+    add_random_permutation<Bytes>(any_bytes<element<Bytes>>(5 * GiB));
+  }
+}
+
 } // namespace
 
 void add_races() {
@@ -236,6 +233,16 @@ void add_races() {
   add_element_size<16>();
   add_uneven_element_size<3>();
   add_uneven_element_size<12>();
+}
+
+void draw_races() {
+  draw_cases<1>();
+  draw_cases<2>();
+  draw_cases<3>();
+  draw_cases<4>();
+  draw_cases<8>();
+  draw_cases<12>();
+  draw_cases<16>();
 }
 
 } // namespace bench

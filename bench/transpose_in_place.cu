@@ -1,11 +1,8 @@
-// In-place transposes of 512 MiB to 1.5 GiB beside a copy. GPUKIT_SEED draws other shapes.
+// In-place transposes of 512 MiB to 1.5 GiB beside a copy.
+#include "support/draw.cuh"
 #include "support/pool.cuh"
 
 #include <gpukit/transpose.cuh>
-
-#include <cmath>
-#include <cstdlib>
-#include <random>
 
 namespace bench {
 namespace {
@@ -26,11 +23,8 @@ void add_case(const std::string& group, std::int64_t rows, std::int64_t cols) {
 }
 
 template <class T>
-void add_element_type(std::mt19937& random, int rectangles) {
-  const auto between = [&](double low, double high) { // evenly on a logarithmic scale
-    return std::llround(std::exp(std::uniform_real_distribution<double>(std::log(low), std::log(high))(random)));
-  };
-  const auto some_size = [&] { return between(512 * MiB, 1536 * MiB) / std::int64_t{sizeof(T)}; };
+void add_element_type(int rectangles) {
+  const auto some_size = [&] { return log_between(512 * MiB, 1536 * MiB) / std::int64_t{sizeof(T)}; };
   const auto root = [](std::int64_t size) { return std::llround(std::ceil(std::sqrt(size))); };
 
   for (int i = 0; i < 3; ++i) {
@@ -41,22 +35,36 @@ void add_element_type(std::mt19937& random, int rectangles) {
   for (int i = 0; i < rectangles; ++i) {
     // In turn: skinny, sides with a common factor, and any sides, which are mostly coprime.
     const std::int64_t size = some_size();
-    const std::int64_t factor = i % 3 == 1 ? between(2, 512) : 1;
-    const std::int64_t narrow = (i % 3 == 0 ? between(2, 128) : between(512, root(size))) / factor * factor;
+    const std::int64_t factor = i % 3 == 1 ? log_between(2, 512) : 1;
+    const std::int64_t narrow = (i % 3 == 0 ? log_between(2, 128) : log_between(512, root(size))) / factor * factor;
     const std::int64_t wide = (size / narrow / factor + 1) * factor;
     add_case<T>("in place rectangle", i % 2 == 0 ? narrow : wide, i % 2 == 0 ? wide : narrow);
+  }
+}
+
+template <class T>
+void draw_cases() {
+  for (int i = 0; i < 3; ++i) {
+    const std::int64_t size = any_bytes<T>(4 * GiB) / sizeof(T);
+    const std::int64_t rows = log_between(1, size);
+    add_case<T>("in place", rows, size / rows);
   }
 }
 
 } // namespace
 
 void add_races() {
-  const char* seed = std::getenv("GPUKIT_SEED");
-  std::mt19937 random(seed != nullptr ? std::stoul(seed) : 1);
-  add_element_type<float>(random, 50);
-  add_element_type<double>(random, 50);
-  add_element_type<std::uint8_t>(random, 12);
-  add_element_type<std::uint16_t>(random, 12);
+  add_element_type<float>(50);
+  add_element_type<double>(50);
+  add_element_type<std::uint8_t>(12);
+  add_element_type<std::uint16_t>(12);
+}
+
+void draw_races() {
+  draw_cases<std::uint8_t>();
+  draw_cases<std::uint16_t>();
+  draw_cases<float>();
+  draw_cases<double>();
 }
 
 } // namespace bench

@@ -11,7 +11,8 @@ int main() try {
   std::vector<float> speed(east.size());
   east[100'000'000] = 30;
 
-  gpukit::streamed::transform(gpukit::zip(east, north), speed, [] __device__(float x, float y) { return hypotf(x, y); });
+  gpukit::streamed::transform(gpukit::zip(east, north), speed,
+                              [] __device__(float x, float y) { return hypotf(x, y); });
 
   gpukit::streamed::options options;
   options.device_bytes = 256 << 20;

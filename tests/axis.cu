@@ -22,6 +22,7 @@ struct problem {
   std::vector<int> axes; // two
   quad stride;
   int offset;
+  bool is_dense = false;
 
   [[nodiscard]] int64_t span() const {
     int64_t last = 0;
@@ -31,20 +32,25 @@ struct problem {
 };
 
 problem dense(quad extent, std::vector<int> axes, int offset) {
-  return {extent, std::move(axes), {extent[1] * extent[2] * extent[3], extent[2] * extent[3], extent[3], 1}, offset};
+  return {
+      extent, std::move(axes), {extent[1] * extent[2] * extent[3], extent[2] * extent[3], extent[3], 1}, offset, true};
 }
 
 /// Slabs x rows x columns on either side of each choice in the plans, and then random layouts.
 std::vector<problem> problems() {
   std::vector<problem> all;
   int offset = 0;
-  for (const int64_t k : {1, 2, 3, 16, 17, 33, 64, 127, 128, 129, 257, 1000, 2049, 4100, 20011}) {
+  for (const int64_t k : {1, 2, 3, 7, 16, 17, 33, 64, 100, 128, 129, 257, 1000, 2049, 4100, 20011}) {
     all.push_back(dense({1, 100000 / k + 1, k, 1}, {0, 2}, offset++ % 3));
     all.push_back(dense({1, 1, 100000 / k + 1, k}, {0, 2}, offset++ % 3));
     all.push_back(dense({1, 30000 / k + 1, k, 3}, {0, 2}, offset++ % 3));
+    all.push_back(dense({1, 3, k % 19 + 1, k}, {0, 2}, offset++ % 3));
+    all.push_back(dense({20000 / k + 1, 5, 1, k}, {0, 3}, offset++ % 3));
+    offset += 2;
   }
   all.push_back(dense({1, 3, 300001, 1}, {0, 2}, 1));
-  all.push_back(dense({1, 1, 6000, 250}, {0, 2}, 0)); // two levels of the finish
+  all.push_back(dense({1, 1, 6000, 250}, {0, 2}, 0));                                  // several levels of the finish
+  for (const int shift : {0, 1}) all.push_back(dense({1, 700, 32, 4}, {0, 2}, shift)); // padded slabs
   all.push_back(dense({9, 3, 1, 1000}, {0, 3}, 1));
   std::mt19937_64 random(7);
   for (int trial = 0; trial < 60; ++trial) {
@@ -61,6 +67,7 @@ std::vector<problem> problems() {
     std::shuffle(p.axes.begin(), p.axes.end(), random);
     p.axes.resize(2);
     all.push_back(p);
+    all.push_back(dense(p.extent, p.axes, p.offset));
   }
   return all;
 }
@@ -104,16 +111,19 @@ void check_results(const problem& p, const host_array<T>& memory, Op op, Call re
   REQUIRE(out.guards_intact());
 }
 
-template <class T, class Policy = gpukit::automatic, class Op>
+/// Contiguous types have kernels of their own, so each reduction that also goes through strided views compiles twice.
+template <class T, bool AlsoStrided = false, class Policy = gpukit::automatic, class Op>
 void check_problems(Op op) {
   for (const problem& p : problems()) {
     host_array<T> memory =
         test::random_values<T>(p.span(), p.span(), p.offset == 1 ? test::data::ties : test::data::spread);
     if constexpr (std::is_same_v<T, test::affine>) memory = test::random_affines(p.span(), p.span());
     const device_array<T> input(memory, p.offset);
-    check_results(p, memory, op, [&](auto out) {
-      gpukit::reduce_axis<Policy>(test::strided(input.data(), p.extent, p.stride), p.axes, out, op);
-    });
+    const auto check_through = [&](auto in) {
+      check_results(p, memory, op, [&](auto out) { gpukit::reduce_axis<Policy>(in, p.axes, out, op); });
+    };
+    if (p.is_dense) check_through(view(input.data(), p.extent[0], p.extent[1], p.extent[2], p.extent[3]));
+    if constexpr (AlsoStrided) check_through(gpukit::strided<4>(input.data(), p.extent, p.stride));
   }
 }
 
@@ -121,25 +131,26 @@ void check_problems(Op op) {
 
 TEMPLATE_TEST_CASE("sums along axes equal the host's", "[gpu]", std::uint8_t, __half, float, double) {
   test::require_gpu();
-  check_problems<TestType>(ops::sum{});
+  check_problems<TestType, sizeof(TestType) == 4>(ops::sum{});
 }
 
 TEST_CASE("extremes along axes equal the host's", "[gpu]") {
   test::require_gpu();
   check_problems<std::int8_t>(ops::argmax{});
+  check_problems<__half, true>(ops::argmax{});
   check_problems<float>(ops::argmax{});
-  check_problems<short>(ops::minmax{});
+  check_problems<std::uint8_t>(ops::minmax{});
 }
 
 TEST_CASE("in_order along axes equals a serial fold", "[gpu]") {
   test::require_gpu();
-  check_problems<test::affine>(test::compose_affines());
+  check_problems<test::affine, true>(test::compose_affines());
 }
 
 TEST_CASE("reductions along axes are right under any policy", "[gpu]") {
   test::require_gpu();
-  check_problems<std::uint8_t, gpukit::policy<3, 1, 4>>(ops::sum{});
-  check_problems<float, gpukit::policy<1000, 7>>(ops::sum{});
+  check_problems<std::uint8_t, false, gpukit::policy<3, 1, 4>>(ops::sum{});
+  check_problems<float, false, gpukit::policy<1000, 7>>(ops::sum{});
 }
 
 TEST_CASE("lazy sources reduce along axes", "[gpu]") {
@@ -150,10 +161,10 @@ TEST_CASE("lazy sources reduce along axes", "[gpu]") {
     const auto masks = test::random_values<std::uint8_t>(p.span(), 2);
     const device_array<short> a(values, p.offset);
     const device_array<std::uint8_t> b(masks, 5);
-    for (int64_t i = 0; i < p.span(); ++i) values[i] = static_cast<short>(values[i] ^ masks[i] ^ i);
+    for (int64_t n = 0; n < p.span(); ++n) values[n] = static_cast<short>(values[n] ^ masks[n] ^ n);
+    const auto [i, j, k, l] = p.extent;
     const auto source =
-        gpukit::zip(test::strided(a.data(), p.extent, p.stride), test::strided(b.data(), p.extent, p.stride),
-                    gpukit::indices(p.extent[0], p.extent[1], p.extent[2], p.extent[3]));
+        gpukit::zip(view(a.data(), i, j, k, l), view(b.data(), i, j, k, l), gpukit::indices(i, j, k, l));
     check_results(p, values, ops::sum{},
                   [&](auto out) { gpukit::reduce_axis(gpukit::map(source, scramble{}), p.axes, out, ops::sum{}); });
   }
@@ -167,7 +178,7 @@ TEST_CASE("reduce_axis takes one axis, a strided output, an empty axis and a cap
   CHECK((top.at(0).index == 0 && top.at(1).index == 1 && top.at(2).index == 0));
 
   const auto sums = test::on_device<float>({9, 9, 9, 9, 9, 9, 9});
-  const auto every_other = test::strided<1>(sums.data(), {4}, {2});
+  const auto every_other = gpukit::strided<1>(sums.data(), {4}, {2});
   const test::graph columns(
       [&](cudaStream_t s) { gpukit::reduce_axis(view(ones.data(), 3, 4), 0, every_other, ops::sum{}, s); });
   columns.replay();
@@ -206,7 +217,7 @@ TEST_CASE("reductions along axes reach past 2^32 elements", "[gpu][heavy]") {
        {quad{1, 65537, 65539, 1}, quad{1, 1, 65537, 65539}, quad{1, 1, size / 2, 2}, quad{1, size / 255, 255, 1}}) {
     const problem p = dense(e, {0, 2}, 0);
     const device_array<std::uint64_t> out(e[1] * e[3]);
-    gpukit::reduce_axis(test::strided(bytes.data() + size - p.span(), e, p.stride), p.axes,
+    gpukit::reduce_axis(gpukit::strided<4>(bytes.data() + size - p.span(), e, p.stride), p.axes,
                         view(out.data(), e[1], e[3]), ops::sum{});
     CHECK(static_cast<int64_t>(out.at(out.size() - 1)) == e[2] + 1);
     CHECK(static_cast<int64_t>(gpukit::sum(out)) == p.span() + 1);

@@ -164,12 +164,12 @@ TEST_CASE("strided views of rank 3 are written exactly, gaps untouched", "[gpu]"
     for (const triple& to : layouts) {
       const device_array<int> out(1600);
       auto expected = out.to_host();
-      const auto host_in = test::strided(in.data() + 1, extent, from);
-      const auto host_out = test::strided(expected.data(), extent, to);
+      const auto host_in = gpukit::strided<3>(in.data() + 1, extent, from);
+      const auto host_out = gpukit::strided<3>(expected.data(), extent, to);
       for (int i = 0; i < 3 * 5 * 41; ++i)
         host_out(i / 205, i / 41 % 5, i % 41) = host_in(i / 205, i / 41 % 5, i % 41) ^ i;
-      gpukit::transform(gpukit::zip(test::strided(source.data() + 1, extent, from), gpukit::indices(3, 5, 41)),
-                        test::strided(out.data(), extent, to), with_index{});
+      gpukit::transform(gpukit::zip(gpukit::strided<3>(source.data() + 1, extent, from), gpukit::indices(3, 5, 41)),
+                        gpukit::strided<3>(out.data(), extent, to), with_index{});
       REQUIRE((out.to_host() == expected));
     }
   }
@@ -206,10 +206,10 @@ TEMPLATE_TEST_CASE("broadcast runs along any axis", "[gpu]", std::uint8_t, float
         host_array<TestType> expected(size);
         for (int64_t i = 0; i < size; ++i) {
           const triple at{i / extent[2] / extent[1], i / extent[2] % extent[1], i % extent[2]};
-          test::strided(expected.data(), extent, stride)[at] = host_sum(in[i], values[at[axis]]);
+          gpukit::strided<3>(expected.data(), extent, stride)[at] = host_sum(in[i], values[at[axis]]);
         }
         const device_array<TestType> out(size, axis / 2);
-        gpukit::add(input, gpukit::broadcast(vector, input, axis), test::strided(out.data(), extent, stride));
+        gpukit::add(input, gpukit::broadcast(vector, input, axis), gpukit::strided<3>(out.data(), extent, stride));
         REQUIRE((out.to_host() == expected));
       }
     }
@@ -255,8 +255,8 @@ TEST_CASE("elementwise calls reject bad arguments") {
   test::rejects([&] { gpukit::add(view(p, 8), view(q, 8), view(p + 1, 8)); }, {"out", "overlaps a"});
   test::rejects([&] { gpukit::fill(view(static_cast<float*>(nullptr), 3), 0); }, {"gpukit::fill", "out", "null"});
   test::rejects([&] { gpukit::fill(view(test::made_up_pointer<float>(0x10002), 3), 0); }, {"0x10002", "aligned to 4"});
-  test::rejects([&] { gpukit::fill(test::strided<2>(p, {2, 4}, {2, 1}), 0); }, {"elements that overlap"});
-  test::rejects([&] { gpukit::fill(test::strided<1>(p, {4}, {INT64_MAX / 4}), 0); }, {"overflow"});
+  test::rejects([&] { gpukit::fill(gpukit::strided<2>(p, {2, 4}, {2, 1}), 0); }, {"elements that overlap"});
+  test::rejects([&] { gpukit::fill(gpukit::strided<1>(p, {4}, {INT64_MAX / 4}), 0); }, {"overflow"});
   test::rejects([&] { gpukit::add(view(p, 4), view(p, 4), view(reinterpret_cast<double*>(p), 4)); }, {"overlaps"});
   test::rejects([&] { view(p, -1); }, {"gpukit::view", "negative", "[-1]"});
   test::rejects([&] { view(p, int64_t{1} << 40, int64_t{1} << 40); }, {"overflow"});

@@ -101,8 +101,8 @@ TEST_CASE("indices are row-major whatever the layout", "[gpu]") {
     for (const pair& stride : {pair{1, 90}, pair{203, 1}}) {
       test::host_array<std::int8_t> in_order(90 * 200);
       for (int i = 0; i < in_order.size(); ++i) in_order[i] = values[i / 200 * stride[0] + i % 200 * stride[1]];
-      CHECK(
-          test::are_extremes(gpukit::argminmax(test::strided<2>(memory.data(), {90, 200}, stride)), all_of(in_order)));
+      CHECK(test::are_extremes(gpukit::argminmax(gpukit::strided<2>(memory.data(), {90, 200}, stride)),
+                               all_of(in_order)));
     }
   }
 }

@@ -1,4 +1,6 @@
 // Properties of the plans, which need no GPU.
+#include "support/arrays.cuh"
+
 #include <gpukit/detail/plan/overlap.cuh>
 #include <gpukit/detail/plan/walk.cuh>
 
@@ -19,14 +21,15 @@ struct dice {
   index_t below(index_t n) { return static_cast<index_t>(random() % n); }
 
   shape any_shape(int rank, index_t longest) {
-    shape s{rank};
+    shape s(rank);
     for (int d = 0; d < rank; ++d) s.extent[d] = 1 + below(d == rank - 1 ? longest : 4);
     return s;
   }
 
   /// Contiguous, padded or permuted, at any address that the alignment allows.
   array_info any_array(const shape& s, int element_bytes, int alignment) {
-    array_info array{static_cast<std::uintptr_t>(4096 + alignment * below(32)), element_bytes, alignment, s};
+    array_info array =
+        test::array_at(static_cast<std::uintptr_t>(4096 + alignment * below(32)), element_bytes, alignment, s);
     std::vector<int> order(s.rank);
     std::iota(order.rbegin(), order.rend(), 0);
     if (below(4) == 0) std::shuffle(order.begin(), order.end(), random);
@@ -99,7 +102,7 @@ void check_walks(int lead_bytes, int lead_alignment, int other_bytes) {
     const auto walk = plan_strided_walk<N, 3>(axes_of<3>(s, arrays, 2, true), arrays, 2, trial % 4 == 0);
     REQUIRE(walks_well(walk, arrays));
     tiles += walk.tiles;
-    for (array_info& a : arrays) a = contiguous_array(a.address, a.element_bytes, a.alignment, s);
+    for (array_info& a : arrays) a = test::array_at(a.address, a.element_bytes, a.alignment, s);
     REQUIRE(walks_well(plan_flat_walk<N, 2>(s.size(), arrays), arrays));
   }
   CHECK(tiles > 100);
@@ -117,10 +120,10 @@ TEST_CASE("walks cover every element once and read nothing else") {
 }
 
 TEST_CASE("rows of a pitched matrix move in tiles, and a dense transposed one is a single row") {
-  const shape s{2, {100, 1000}};
-  const array_info padded{4096, 4, 4, s, {4096, 4}};
+  const shape s{100, 1000};
+  const array_info padded = test::array_at(4096, 4, 4, s, {4096, 4});
   CHECK(plan_strided_walk<4, 2>(axes_of<2>(s, &padded, 1, false), &padded, 1, false).loose == 0);
-  const array_info transposed{4100, 4, 4, s, {4, 400}};
+  const array_info transposed = test::array_at(4100, 4, 4, s, {4, 400});
   CHECK(plan_strided_walk<4, 2>(axes_of<2>(s, &transposed, 1, false), &transposed, 1, false).loose == 4);
 }
 
@@ -148,8 +151,7 @@ TEST_CASE("overlaps agrees with comparing every byte") {
     CAPTURE(trial);
     array_info arrays[2];
     for (array_info& a : arrays) {
-      a = {static_cast<std::uintptr_t>(4096 + d.below(60)), static_cast<int>(1 + d.below(4)), 1,
-           d.any_shape(d.below(4), 4)};
+      a = test::array_at(4096 + d.below(60), static_cast<int>(1 + d.below(4)), 1, d.any_shape(d.below(4), 4));
       for (index_t& stride : a.stride) stride = d.below(40);
     }
     const auto a = bytes_of(arrays[0]);
@@ -163,9 +165,9 @@ TEST_CASE("overlaps agrees with comparing every byte") {
 }
 
 TEST_CASE("huge interleaved arrays are told apart") {
-  const shape s{2, {1 << 20, 1 << 10}};
-  const array_info left{4096, 4, 4, s, {8192, 4}};
-  CHECK_FALSE(overlaps(left, {4096 + 4096, 4, 4, s, {8192, 4}}));
-  CHECK(overlaps(left, {4096 + 4092, 4, 4, s, {8192, 4}}));
-  CHECK_FALSE(overlaps({4096, 4, 4, s, {8192, 8}}, {4100, 4, 4, s, {8192, 8}}));
+  const shape s{1 << 20, 1 << 10};
+  const array_info left = test::array_at(4096, 4, 4, s, {8192, 4});
+  CHECK_FALSE(overlaps(left, test::array_at(4096 + 4096, 4, 4, s, {8192, 4})));
+  CHECK(overlaps(left, test::array_at(4096 + 4092, 4, 4, s, {8192, 4})));
+  CHECK_FALSE(overlaps(test::array_at(4096, 4, 4, s, {8192, 8}), test::array_at(4100, 4, 4, s, {8192, 8})));
 }

@@ -71,8 +71,8 @@ TEST_CASE("in_order follows row-major order through any layout", "[gpu]") {
   for (const pair& stride : {pair{1, 200}, pair{301, 1}, pair{304, 1}, pair{300, 1}}) {
     test::host_array<test::affine> in_order(200 * 300);
     for (int i = 0; i < in_order.size(); ++i) in_order[i] = maps[i / 300 * stride[0] + i % 300 * stride[1]];
-    CHECK(
-        test::is_right(op, gpukit::reduce(test::strided<2>(memory.data(), {200, 300}, stride), op), all_of(in_order)));
+    CHECK(test::is_right(op, gpukit::reduce(gpukit::strided<2>(memory.data(), {200, 300}, stride), op),
+                         all_of(in_order)));
   }
 }
 

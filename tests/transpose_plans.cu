@@ -1,4 +1,6 @@
 // Runs the plans and index maps of the transposes on the host, moving addresses in place of data.
+#include "support/arrays.cuh"
+
 #include <gpukit/detail/transpose/in_place_plan.cuh>
 #include <gpukit/detail/transpose/tile_planner.cuh>
 
@@ -43,11 +45,11 @@ struct permutation {
 };
 
 permutation contiguous(int element_bytes, const shape& s, std::initializer_list<int> order, int out_offset = 0) {
-  permutation p{contiguous_array(in_base, element_bytes, 1, s), {}, {}};
+  permutation p{test::array_at(in_base, element_bytes, 1, s), {}, {}};
   std::copy(order.begin(), order.end(), p.order);
-  shape permuted{s.rank};
+  shape permuted(s.rank);
   for (int d = 0; d < s.rank; ++d) permuted.extent[d] = s.extent[p.order[d]];
-  p.out = contiguous_array(out_base + out_offset, element_bytes, 1, permuted);
+  p.out = test::array_at(out_base + out_offset, element_bytes, 1, permuted);
   return p;
 }
 
@@ -57,8 +59,7 @@ permutation random_permutation(std::mt19937& random) {
   const int alignment = bytes & -bytes;
   const auto rank = static_cast<int>(1 + random() % max_permuted_rank);
   const auto some_array = [&](std::uintptr_t base, const shape& s) {
-    array_info array =
-        contiguous_array(base + (random() % 2 == 0 ? 0 : random() % 32 * alignment), bytes, alignment, s);
+    array_info array = test::array_at(base + (random() % 2 == 0 ? 0 : random() % 32 * alignment), bytes, alignment, s);
     const auto gap_axis = static_cast<int>(random() % (3 * rank));
     index_t stride = bytes;
     for (int d = rank - 1; d >= 0; --d) {
@@ -70,8 +71,8 @@ permutation random_permutation(std::mt19937& random) {
   permutation p{};
   std::iota(p.order, p.order + rank, 0);
   std::shuffle(p.order, p.order + rank, random);
-  shape from{rank};
-  shape to{rank};
+  shape from(rank);
+  shape to(rank);
   for (int d = 0; d < rank; ++d) from.extent[d] = 1 + random() % static_cast<int>(2 * std::pow(5000, 1.0 / rank));
   for (int d = 0; d < rank; ++d) to.extent[d] = from.extent[p.order[d]];
   p.in = some_array(in_base, from);
@@ -213,12 +214,12 @@ private:
 } // namespace
 
 TEST_CASE("a move drops unit axes, merges neighbours and widens its word", "[transpose]") {
-  const word_move heads = contiguous(2, {5, {3, 1, 100, 12, 64}}, {1, 0, 3, 2, 4}).move();
+  const word_move heads = contiguous(2, {3, 1, 100, 12, 64}, {1, 0, 3, 2, 4}).move();
   CHECK((heads.word_bytes == 16 && heads.axes.rank == 4));
-  const word_move images = contiguous(1, {4, {8, 20, 30, 3}}, {0, 3, 1, 2}).move();
+  const word_move images = contiguous(1, {8, 20, 30, 3}, {0, 3, 1, 2}).move();
   CHECK((images.word_bytes == 1 && images.axes.rank == 3));
-  CHECK(contiguous(12, {2, {5, 7}}, {1, 0}).move().word_bytes == 4);
-  CHECK(contiguous(16, {2, {5, 7}}, {1, 0}, 2).move().word_bytes == 2);
+  CHECK(contiguous(12, {5, 7}, {1, 0}).move().word_bytes == 4);
+  CHECK(contiguous(16, {5, 7}, {1, 0}, 2).move().word_bytes == 2);
 }
 
 TEST_CASE("gathers and tiles write each byte once, from the right place", "[transpose]") {
@@ -253,7 +254,7 @@ TEST_CASE("gathers and tiles write each byte once, from the right place", "[tran
 
 TEST_CASE("only the ends of an odd matrix's output rows are partly written sectors", "[transpose]") {
   for (const int bytes : {1, 2, 3, 4, 8}) {
-    const permutation p = contiguous(bytes, {2, {2047, 301}}, {1, 0}, bytes);
+    const permutation p = contiguous(bytes, {2047, 301}, {1, 0}, bytes);
     const tile_plan plan = tile_planner(p.move(), {16384}).plan().value();
     CHECK(plan.out.tiles.value() > 2);
     CHECK(tile_simulation(p, plan).partly_written_sectors() <= 2 * 301);
@@ -261,7 +262,7 @@ TEST_CASE("only the ends of an odd matrix's output rows are partly written secto
 }
 
 TEST_CASE("a caller's tile is honoured, and halved only until it fits", "[transpose]") {
-  const word_move move = contiguous(4, {3, {2, 1024, 2048}}, {0, 2, 1}).move();
+  const word_move move = contiguous(4, {2, 1024, 2048}, {0, 2, 1}).move();
   const tile_plan small = tile_planner(move, {16384, {32, 8}}).plan().value();
   CHECK((small.in.step == 32 && small.out.step == 8 && small.tiles == 2 * 64 * 128));
   const tile_plan large = tile_planner(move, {16384, {512, 1024}}).plan().value();
@@ -274,8 +275,9 @@ TEST_CASE("the pairs of a square cover its upper triangle once", "[transpose]") 
     std::set<std::pair<index_t, index_t>> seen;
     for (index_t i = 0; i < pairs.count(); ++i) {
       const auto [row, col] = pairs[i];
-      require(0 <= row && row <= col && col < side, "a pair is outside the triangle");
-      seen.emplace(row, col);
+      if (row < 0) continue;
+      require(row <= col && col < side, "a pair is outside the triangle");
+      require(seen.emplace(row, col).second, "a pair comes twice");
     }
     CHECK(static_cast<index_t>(seen.size()) == side * (side + 1) / 2);
   }
@@ -291,7 +293,7 @@ TEST_CASE("the in-place steps transpose every shape up to 64 x 64", "[transpose]
         CAPTURE(rows, cols, share, bytes);
         const in_place_simulation done(rows, cols, bytes, static_cast<int>(random() % 3),
                                        rows * cols * bytes / share + 1);
-        REQUIRE((done.matrix() == contiguous(bytes, {2, {rows, cols}}, {1, 0}).expected()));
+        REQUIRE((done.matrix() == contiguous(bytes, {rows, cols}, {1, 0}).expected()));
         in_bands += static_cast<int>(done.in_bands());
       }
     }

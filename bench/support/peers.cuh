@@ -1,6 +1,7 @@
 // CUB at its best: scratch ready beforehand, and 32-bit counts where they fit.
 #pragma once
 
+#include "draw.cuh"
 #include "pool.cuh"
 
 #include <cub/device/device_reduce.cuh>
@@ -74,25 +75,6 @@ void cub_sum(const T* in, std::int64_t count, T* out, Determinism determinism) {
 #endif
 
 inline constexpr std::int64_t small_sizes[] = {64 * KiB, 256 * KiB, MiB, 4 * MiB};
-
-/// Calls visit(T{}) for each type that the speed targets name.
-template <class Visit>
-void for_each_type(Visit visit) {
-  visit(std::int8_t{});
-  visit(short{});
-  visit(int{});
-  visit(std::int64_t{});
-  visit(bool{});
-  visit(__half{});
-  visit(__nv_bfloat16{});
-  visit(float{});
-  visit(double{});
-}
-
-inline const char* clock_text(clock timed_by) {
-  if (timed_by == clock::host) return "host";
-  return timed_by == clock::graph ? "graph" : "stream";
-}
 
 /// Sums of numbers in [-1, 1) may differ by rounding; those of integers may not.
 template <class T>

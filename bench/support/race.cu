@@ -130,7 +130,7 @@ void add_race(const std::string& name, clock timed_by, ceiling limit, std::int64
           entries.push_back(
               {entries.empty() ? "us gpukit" : "us peer " + who.name, make_turn(who, timed_by, bytes), {}});
         }
-        if (limit == ceiling::read) entries.push_back({"us ceiling read", read_turn(bytes), {}});
+        if (limit == ceiling::read && bytes >= 256 * MiB) entries.push_back({"us ceiling read", read_turn(bytes), {}});
         if (limit == ceiling::copy) entries.push_back({"us ceiling copy", copy_turn(timed_by, bytes), {}});
         time_entries(state, std::move(entries));
       }));
@@ -162,17 +162,40 @@ std::string size_text(std::int64_t bytes) {
   return bytes % KiB == 0 ? std::to_string(bytes / KiB) + "KiB" : std::to_string(bytes) + "B";
 }
 
+std::string array_text(const std::string& type, std::int64_t bytes, int offset) {
+  return type + " " + size_text(bytes) + (offset > 0 ? " +" + std::to_string(offset) : "");
+}
+
+std::string clock_text(clock timed_by) {
+  if (timed_by == clock::host) return "host clock";
+  return timed_by == clock::graph ? "graph clock" : "stream clock";
+}
+
+std::mt19937_64& random() {
+  static std::mt19937_64 engine(1);
+  return engine;
+}
+
 } // namespace bench
 
 int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  bool draws = false;
+  for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
+    if (argument == "--random") {
+      draws = true;
+    } else if (argument.rfind("--seed=", 0) == 0) {
+      bench::random().seed(std::stoull(argument.substr(argument.find('=') + 1)));
+    } else {
+      throw std::invalid_argument("unknown argument " + argument);
+    }
+  }
   benchmark::AddCustomContext("gpu", gpukit::current_device().name + ", CCCL " + std::to_string(CUB_MAJOR_VERSION) +
                                          "." + std::to_string(CUB_MINOR_VERSION));
-  bench::add_races();
+  draws ? bench::draw_races() : bench::add_races();
   benchmark::RunSpecifiedBenchmarks();
   return bench::any_race_failed ? 1 : 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "The benchmarks need a GPU: %s\n", error.what());
+  std::fprintf(stderr, "Cannot run the benchmarks: %s\n", error.what());
   return 1;
 }

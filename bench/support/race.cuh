@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ enum class clock : std::uint8_t {
 
 enum class ceiling : std::uint8_t {
   none,
-  read, ///< the same bytes at the rate of CUB's float sum of 1 GiB
+  read, ///< the same bytes at the rate of CUB's float sum of 1 GiB; none below 256 MiB, where launching counts
   copy, ///< cudaMemcpyAsync of half the bytes, since it reads and writes them
 };
 
@@ -53,8 +54,12 @@ private:
 void add_race(const std::string& name, clock timed_by, ceiling limit, std::int64_t bytes,
               const std::function<void(const race&)>& set_up);
 
-/// Each benchmark program defines this.
+/// Each benchmark program defines both: its usual races, and those that --random draws instead.
 void add_races();
+void draw_races();
+
+/// Seeded by --seed=N.
+std::mt19937_64& random();
 
 /// Fails the race unless the result is right.
 void require(bool result_is_right);
@@ -64,5 +69,10 @@ bool same_bytes(const void* a, const void* b, std::int64_t bytes);
 
 /// As in "64KiB".
 std::string size_text(std::int64_t bytes);
+
+/// As in "f32 64KiB +3", for an array that starts that many elements past a 256-byte boundary.
+std::string array_text(const std::string& type, std::int64_t bytes, int offset);
+
+std::string clock_text(clock timed_by);
 
 } // namespace bench

@@ -16,19 +16,20 @@ __device__ inline int thread_rank() { return threadIdx.x + blockDim.x * (threadI
 /// Moves a value of any type between lanes, by `shuffle_word` on each of its words.
 template <class T, class ShuffleWord>
 __device__ T shuffle(const T& x, ShuffleWord shuffle_word) {
-  unsigned words[ceil_div(sizeof(T), 4)]{};
-  memcpy(words, &x, sizeof(T));
+  tile<unsigned, ceil_div(sizeof(T), 4)> padded{};
+  memcpy(padded.words, &x, sizeof(T));
 #pragma unroll
-  for (unsigned& word : words) word = shuffle_word(word);
-  return from_bits<T>(words);
+  for (unsigned& word : padded.words) word = shuffle_word(word);
+  return from_bits<T>(padded);
 }
 
 /// Folds each run of `lanes` lanes, a power of two, into its first lane, in lane order. The whole warp calls it.
 template <class T, class Combine>
 __device__ T fold_lanes(T x, Combine combine, int lanes) {
   // A state of many words is not worth five copies of this body.
-#pragma unroll(sizeof(T) <= 32 ? 5 : 1)
-  for (int distance = 1; distance < warp_size; distance *= 2) {
+#pragma unroll sizeof(T) <= 32 ? 5 : 1
+  for (int step = 0; step < 5; ++step) {
+    const int distance = 1 << step;
     if (distance >= lanes) break;
     x = combine(x, shuffle(x, [=](unsigned word) { return __shfl_down_sync(all_lanes, word, distance); }));
   }
@@ -40,8 +41,9 @@ template <class T, class Combine>
 __device__ T fold_first_lanes(T x, Combine combine, int lanes) {
   const int lane = thread_rank() % warp_size;
   const unsigned mask = all_lanes >> (warp_size - lanes);
-#pragma unroll(sizeof(T) <= 32 ? 5 : 1)
-  for (int distance = 1; distance < warp_size; distance *= 2) {
+#pragma unroll sizeof(T) <= 32 ? 5 : 1
+  for (int step = 0; step < 5; ++step) {
+    const int distance = 1 << step;
     if (distance >= lanes) break;
     const int from = smaller(lane + distance, lanes - 1);
     const T next = shuffle(x, [=](unsigned word) { return __shfl_sync(mask, word, from); });

@@ -18,7 +18,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
   for_each_piece<Policy::unroll, first_input>(
       source, walk.tiles, share::of(threadIdx.x, Policy::threads, blockIdx.x, gridDim.x, Policy::unroll),
       [&](index_t i) { return walk.tile(i); },
-      [&](const auto& elements, const auto& at) {
+      [&](const auto& elements, const auto& at, int) {
         store_tile(out + at.offset(lead_operand, sizeof(T)),
                    make_tile<T, Walk::tile_size>([&](int i) { return convert<T>(elements[i]); }));
       });
@@ -27,7 +27,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
       source, walk.loose,
       share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, Walk::loose_unroll),
       [&](index_t i) { return walk.element(i); },
-      [&](const auto& element, const auto& at) {
+      [&](const auto& element, const auto& at, int) {
         *reinterpret_cast<T*>(out + at.offset(lead_operand, sizeof(T))) = convert<T>(element[0]);
       });
 }
@@ -57,6 +57,7 @@ index_t check_elementwise(const char* function, const array_info& out, const Inp
 /// Checks the arguments, then writes `source`, which reads only from `inputs`, to `out`.
 template <class Policy, class Out, class Source, class... Inputs>
 void assign(const char* function, const Out& out, const Source& source, cudaStream_t stream, const Inputs&... inputs) {
+  const traced_call call(function);
   const array_info target = out.describe();
   if (check_elementwise(function, target, inputs...) == 0) return;
   (inputs.check_reachable(stream), ...);

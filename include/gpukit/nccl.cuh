@@ -68,8 +68,10 @@ namespace nccl {
 /// own thread or process, and it waits. Shards may be empty or unequal.
 template <class Policy = automatic, class Input, class Op>
 auto reduce(Input&& shard, const Op& op, ncclComm_t comm, stream_view stream = {}) {
-  if (comm == nullptr) detail::reject("nccl::reduce", "comm is null");
-  return detail::reduce_across<Policy>("nccl::reduce", shard, op, detail::nccl_ranks(comm), stream.get());
+  constexpr const char* function = "nccl::reduce";
+  const detail::traced_call call(function);
+  if (comm == nullptr) detail::reject(function, "comm is null");
+  return detail::reduce_across<Policy>(function, shard, op, detail::nccl_ranks(comm), stream.get());
 }
 
 } // namespace nccl

@@ -24,6 +24,7 @@ auto sum(Input&& input, stream_view stream = {}) {
 template <class Policy = automatic, class Input, class Pointer, class Op>
 void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = {}) {
   constexpr const char* function = "reduce_into";
+  const detail::traced_call call(function);
   auto in = detail::name_input(function, "input", input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   detail::check_result_fits<decltype(reduction), detail::pointee<Pointer>>();
@@ -43,6 +44,7 @@ void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = 
 template <class Policy = automatic, class Input, class Output, class Op>
 void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, const Op& op, stream_view stream = {}) {
   constexpr const char* function = "reduce_axis";
+  const detail::traced_call call(function);
   auto in = detail::name_input(function, "input", input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   using result = typename decltype(detail::as_output(out))::element;
@@ -60,7 +62,8 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
   if (kept.size() == 0) return;
   in.check_reachable(stream.get());
   detail::check_reachable(function, "out", target, stream.get());
-  detail::axis_launcher<Policy, result, decltype(reduction), decltype(in.source)>{reduction, in.source, stream.get()}(mask, target);
+  detail::axis_launcher<Policy, decltype(detail::as_output(out)), decltype(reduction), decltype(in.source)>{
+      reduction, in.source, stream.get()}(mask, target);
 }
 
 GPUKIT_END_NAMESPACE

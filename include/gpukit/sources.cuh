@@ -42,7 +42,8 @@ template <class... Extents>
 auto indices(Extents... extents) {
   static_assert((cuda::std::is_integral_v<Extents> && ...), "gpukit::indices takes integer extents");
   constexpr int rank = sizeof...(Extents);
-  return detail::indices_of<rank>("indices", {rank, {static_cast<std::int64_t>(extents)...}});
+  static_assert(rank <= detail::max_rank, "gpukit takes arrays of at most 16 axes");
+  return detail::indices_of<rank>("indices", {static_cast<std::int64_t>(extents)...});
 }
 
 /// An array with the shape of `like`, whose element is values[i] wherever the coordinate along `axis` is i.
@@ -57,7 +58,7 @@ auto broadcast(Values&& values, Like&& like, int axis) {
   const detail::array_info array = detail::describe(detail::as_view(values));
   const auto positions = detail::indices_of<rank>("broadcast", shape);
   detail::check_axis("broadcast", axis, shape);
-  detail::check_shape("broadcast", "values", array.shape, {1, {shape.extent[axis]}});
+  detail::check_shape("broadcast", "values", array.shape, {shape.extent[axis]});
   detail::index_t run = 1;
   for (int d = axis + 1; d < rank; ++d) run *= shape.extent[d];
 

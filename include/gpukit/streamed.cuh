@@ -78,6 +78,7 @@ namespace streamed {
 template <class Policy = automatic, class Input, class Output, class F>
 void transform(Input&& input, Output&& out, F f, const options& given = {}) {
   constexpr const char* function = "streamed::transform";
+  const detail::traced_call call(function);
   const auto target = detail::as_output(out);
   const auto in = detail::name_input(function, "input", gpukit::map(input, f));
   const std::int64_t size = detail::check_elementwise(function, target.describe(), in);
@@ -101,6 +102,7 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
 template <class Policy = automatic, class Input, class Op>
 auto reduce(Input&& input, const Op& op, const options& given = {}) {
   constexpr const char* function = "streamed::reduce";
+  const detail::traced_call call(function);
   const auto in = detail::name_input(function, "input", input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   using state = typename decltype(reduction)::state;

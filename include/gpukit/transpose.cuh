@@ -21,11 +21,12 @@ void permute_views(const char* function, const In& in_view, const Out& out_view,
                 "a gpukit transpose takes an input and an output of the same element type");
   static_assert(!cuda::std::is_const_v<typename Out::element_type>, "a gpukit transpose cannot write to a const array");
 
+  const traced_call call(function);
   const array_info in = describe(in_view);
   const array_info out = describe(out_view);
   check_array(function, "in", in);
   check_output(function, "out", out);
-  shape permuted{in.shape.rank};
+  shape permuted(in.shape.rank);
   for (int d = 0; d < permuted.rank; ++d) permuted.extent[d] = in.shape.extent[order[d]];
   check_shape(function, "out", out.shape, permuted);
   check_disjoint(function, "in", in, out);
@@ -91,6 +92,7 @@ auto transpose_in_place(Matrix&& matrix, stream_view stream = {}) {
   static_assert(!cuda::std::is_const_v<element>, "a gpukit transpose cannot write to a const array");
 
   constexpr const char* function = "transpose_in_place";
+  const detail::traced_call call(function);
   const detail::array_info array = detail::describe(matrix_view);
   detail::check_array(function, "matrix", array);
   if (array.shape.size() > 0 && !array.is_contiguous()) {

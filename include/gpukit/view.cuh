@@ -55,7 +55,8 @@ auto view(Pointer data, Extents... extents) {
   static_assert((cuda::std::is_integral_v<Extents> && ...), "gpukit::view takes a pointer and integer extents");
   using element = detail::pointee<Pointer>;
   constexpr int rank = sizeof...(Extents);
-  detail::check_extents("view", "the array", {rank, {static_cast<std::int64_t>(extents)...}}, sizeof(element));
+  static_assert(rank <= detail::max_rank, "gpukit takes arrays of at most 16 axes");
+  detail::check_extents("view", "the array", {static_cast<std::int64_t>(extents)...}, sizeof(element));
   return cuda::std::mdspan<element, cuda::std::dextents<std::int64_t, rank>>(detail::raw_pointer(data),
                                                                              static_cast<std::int64_t>(extents)...);
 }
@@ -66,16 +67,39 @@ auto pitched(Pointer data, std::int64_t rows, std::int64_t cols, std::int64_t pi
   using element = detail::pointee<Pointer>;
   using extents = cuda::std::dextents<std::int64_t, 2>;
   constexpr std::int64_t element_bytes = sizeof(element);
-  detail::check_extents("pitched", "the matrix", {2, {rows, cols}}, element_bytes);
+  detail::check_extents("pitched", "the matrix", {rows, cols}, element_bytes);
   if (pitch_bytes < cols * element_bytes || pitch_bytes % alignof(element) != 0) {
     detail::reject("pitched", "pitch_bytes is " + std::to_string(pitch_bytes) + ", but must be a multiple of " +
                                   std::to_string(alignof(element)) + " that holds a row of " +
                                   std::to_string(cols * element_bytes) + " bytes");
   }
-  detail::check_extents("pitched", "rows x pitch_bytes", {2, {rows, pitch_bytes}}, 1);
+  detail::check_extents("pitched", "rows x pitch_bytes", {rows, pitch_bytes}, 1);
   const cuda::std::array<std::int64_t, 2> strides{detail::larger(pitch_bytes, element_bytes), element_bytes};
   return cuda::std::mdspan<element, extents, cuda::std::layout_stride, detail::byte_accessor<element>>(
       detail::raw_pointer(data), {extents(rows, cols), strides});
+}
+
+/// An array whose extents, and strides in elements, are lists of any length up to Rank, as a tensor's are. Unit axes at
+/// the end make up the rest.
+template <int Rank, class Pointer, class Extents = std::initializer_list<std::int64_t>, class Strides = Extents>
+auto strided(Pointer data, const Extents& extents, const Strides& strides) {
+  static_assert(Rank >= 1 && Rank <= detail::max_rank, "gpukit::strided takes a rank of 1 to 16");
+  using element = detail::pointee<Pointer>;
+  using all_extents = cuda::std::dextents<std::int64_t, Rank>;
+  if (extents.size() > Rank || strides.size() != extents.size()) {
+    detail::reject("strided", "got " + std::to_string(extents.size()) + " extents and " +
+                                  std::to_string(strides.size()) + " strides, but as many of each, at most " +
+                                  std::to_string(Rank) + ", are expected");
+  }
+  const auto padded = [](const auto& list) {
+    cuda::std::array<std::int64_t, Rank> all{};
+    all.fill(1);
+    int d = 0;
+    for (const auto value : list) all[d++] = static_cast<std::int64_t>(value);
+    return all;
+  };
+  return cuda::std::mdspan<element, all_extents, cuda::std::layout_stride>(
+      detail::raw_pointer(data), {all_extents(padded(extents)), padded(strides)});
 }
 
 namespace detail {
@@ -111,8 +135,7 @@ template <class View>
 array_info describe(const View& v) {
   using element = typename View::element_type;
   constexpr bool counts_bytes = cuda::std::is_same_v<typename View::accessor_type, byte_accessor<element>>;
-  array_info array{reinterpret_cast<std::uintptr_t>(v.data_handle()), sizeof(element), alignof(element), {}};
-  array.shape.rank = View::rank();
+  array_info array(reinterpret_cast<std::uintptr_t>(v.data_handle()), sizeof(element), alignof(element), View::rank());
   if constexpr (View::rank() > 0) {
     for (int d = 0; d < array.shape.rank; ++d) {
       array.shape.extent[d] = static_cast<index_t>(v.extent(d));

@@ -16,19 +16,19 @@ struct of_a_point {
 
 // Each body is instantiated whole before the next, which keeps the errors in order.
 void mistakes(float* floats, const float* constants, int* ints, point* points, std::string* strings) {
-  gpukit::policy<2048>{};                                          // error: takes 1 to 1024 threads
-  gpukit::sum(floats);                                             // error: wrap a pointer in gpukit::view
-  gpukit::sum(view(strings, 1));                                   // error: trivially copyable elements
-  gpukit::sum(view(points, 1));                                    // error: gpukit sums numbers
-  gpukit::max(view(points, 1));                                    // error: extremes of real numbers and integers
-  gpukit::exact_sum(view(ints, 1));                                // error: sums of integers are exact already
-  gpukit::reduce(view(floats, 1), gpukit::plus{});                 // error: takes a reduction here
-  gpukit::sum(gpukit::map(view(floats, 1), of_a_point{}));         // error: must take the source's elements
-  gpukit::fill(view(constants, 1), 0);                             // error: array of const elements
-  gpukit::fill(view(points, 1), 0);                                // error: a value that converts
-  gpukit::reduce_into(view(ints, 1), ints, ops::sum{});            // error: takes it without loss
-  gpukit::transpose(view(floats, 1), view(floats, 1));             // error: a matrix or a batch
-  gpukit::transpose(view(floats, 1, 1), view(ints, 1, 1));         // error: the same element type
-  gpukit::sum<gpukit::tile_policy<8, 8>>(view(floats, 1));         // error: must be a gpukit::policy
-  gpukit::add(view(floats, 1), view(floats, 1), view(ints, 1));    // error: floating-point sums to an array of integers
+  gpukit::policy<2048>{};                                       // error: takes 1 to 1024 threads
+  gpukit::sum(floats);                                          // error: wrap a pointer in gpukit::view
+  gpukit::sum(view(strings, 1));                                // error: trivially copyable elements
+  gpukit::sum(view(points, 1));                                 // error: gpukit sums numbers
+  gpukit::max(view(points, 1));                                 // error: extremes of real numbers and integers
+  gpukit::exact_sum(view(ints, 1));                             // error: sums of integers are exact already
+  gpukit::reduce(view(floats, 1), gpukit::plus{});              // error: takes a reduction here
+  gpukit::sum(gpukit::map(view(floats, 1), of_a_point{}));      // error: must take the source's elements
+  gpukit::fill(view(constants, 1), 0);                          // error: array of const elements
+  gpukit::fill(view(points, 1), 0);                             // error: a value that converts
+  gpukit::reduce_into(view(ints, 1), ints, ops::sum{});         // error: takes it without loss
+  gpukit::transpose(view(floats, 1), view(floats, 1));          // error: a matrix or a batch
+  gpukit::transpose(view(floats, 1, 1), view(ints, 1, 1));      // error: the same element type
+  gpukit::sum<gpukit::tile_policy<8, 8>>(view(floats, 1));      // error: must be a gpukit::policy
+  gpukit::add(view(floats, 1), view(floats, 1), view(ints, 1)); // error: floating-point sums to an array of integers
 }

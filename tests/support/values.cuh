@@ -64,13 +64,6 @@ inline std::vector<std::int64_t> edge_sizes(std::int64_t element_bytes) {
   return sizes;
 }
 
-/// A view with any strides, in elements.
-template <std::size_t Rank, class T>
-auto strided(T* data, cuda::std::array<std::int64_t, Rank> extent, cuda::std::array<std::int64_t, Rank> stride) {
-  using extents = cuda::std::dextents<std::int64_t, Rank>;
-  return cuda::std::mdspan<T, extents, cuda::std::layout_stride>(data, {extents(extent), stride});
-}
-
 /// x -> scale * x + shift, modulo 2^32: composing these is associative, and any change of order shows.
 struct affine {
   unsigned scale;

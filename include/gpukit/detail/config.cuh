@@ -8,7 +8,12 @@
 
 #include <cstdint>
 #include <cstdlib>
-#define TUNE(name, value) [] { static const char* e = std::getenv("T_" #name); static const int v = e ? atoi(e) : value; return v; }()
+#define TUNE(name, value)                           \
+  [] {                                              \
+    static const char* e = std::getenv("T_" #name); \
+    static const int v = e ? atoi(e) : value;       \
+    return v;                                       \
+  }()
 
 // The dynamic linker merges templates across shared libraries, so one library could launch another's kernel,
 // built for a different GPU. Naming the namespace after the version and the architectures keeps them apart.
@@ -21,17 +26,25 @@
 // For kernels and whatever holds state: each shared library may have its own copy of the CUDA runtime.
 #define GPUKIT_HIDDEN __attribute__((visibility("hidden")))
 
-// nvcc warns (1407) when a hidden template meets a caller's type from an unnamed namespace, which is harmless.
+#define GPUKIT_PRAGMA(text) _Pragma(#text)
+#ifdef __NVCC__
+#define GPUKIT_NVCC_PRAGMA(text) _Pragma(#text)
+#else
+#define GPUKIT_NVCC_PRAGMA(text)
+#endif
+
+// Compilers warn where hidden code meets a caller's type, and about attributes on the host stubs that nvcc makes.
 // clang-format off
-#define GPUKIT_BEGIN_NAMESPACE \
-  _Pragma("nv_diagnostic push") _Pragma("nv_diag_suppress 1407") namespace gpukit { inline namespace GPUKIT_NAMESPACE {
-#define GPUKIT_END_NAMESPACE }} _Pragma("nv_diagnostic pop")
+#define GPUKIT_BEGIN_NAMESPACE                                                             \
+  GPUKIT_PRAGMA(GCC diagnostic push) GPUKIT_PRAGMA(GCC diagnostic ignored "-Wattributes") \
+  GPUKIT_NVCC_PRAGMA(nv_diagnostic push) GPUKIT_NVCC_PRAGMA(nv_diag_suppress 1407)        \
+  namespace gpukit { inline namespace GPUKIT_NAMESPACE {
+#define GPUKIT_END_NAMESPACE }} GPUKIT_NVCC_PRAGMA(nv_diagnostic pop) GPUKIT_PRAGMA(GCC diagnostic pop)
 // clang-format on
 
 // #pragma unroll, for code that the host compiles too.
 #ifdef __CUDA_ARCH__
-#define GPUKIT_PRAGMA(text) _Pragma(#text)
-#define GPUKIT_UNROLL(count) GPUKIT_PRAGMA(unroll(count))
+#define GPUKIT_UNROLL(count) GPUKIT_PRAGMA(unroll count)
 #else
 #define GPUKIT_UNROLL(count)
 #endif

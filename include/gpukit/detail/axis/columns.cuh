@@ -10,12 +10,15 @@ namespace detail {
 /// Element j of each tile.
 template <class T, int N, int Tall>
 __device__ tile<T, Tall> column_of(const tile<T, N> (&rows)[Tall], int j) {
-  if constexpr (sizeof(T) == 1 && N == 4 && Tall % 4 == 0) {
+  if constexpr (sizeof(T) == 1 && N % 4 == 0 && Tall % 4 == 0) {
     // Columns share the first two permutations, so four words transpose in eight instructions.
-    const auto pairs = [&](int i) { return __byte_perm(rows[i].words[0], rows[i + 1].words[0], j < 2 ? 0x5140 : 0x7362); };
+    const auto pairs = [&](int i) {
+      return __byte_perm(rows[i].words[j / 4], rows[i + 1].words[j / 4], j % 4 < 2 ? 0x5140 : 0x7362);
+    };
     tile<T, Tall> column;
 #pragma unroll
-    for (int i = 0; i < Tall; i += 4) column.words[i / 4] = __byte_perm(pairs(i), pairs(i + 2), j % 2 == 0 ? 0x5410 : 0x7632);
+    for (int i = 0; i < Tall; i += 4)
+      column.words[i / 4] = __byte_perm(pairs(i), pairs(i + 2), j % 2 == 0 ? 0x5410 : 0x7632);
     return column;
   } else {
     return make_tile<T, Tall>([&](int i) { return rows[i][j]; });
@@ -78,6 +81,23 @@ public:
     }
   }
 
+  /// For a thread whose states are final. `out` is where the box's first result goes.
+  template <class Out>
+  __device__ void write_results(char* out, index_t stride) const {
+    out += first_ * stride;
+    const auto settled = [&](int j) { return reduction_.settle(running_[j].value); };
+    if constexpr (n > 1 && sizeof(Out) < widest_access) {
+      if (first_ + n <= width_ && stride == sizeof(Out) &&
+          reinterpret_cast<std::uintptr_t>(out) % tile<Out, n>::access_bytes == 0) {
+        return store_tile(out, make_tile<Out, n>([&](int j) { return convert<Out>(reduction_.result(settled(j))); }));
+      }
+    }
+#pragma unroll
+    for (int j = 0; j < n; ++j) {
+      if (first_ + j < width_) write_result<Out>(out + j * stride, reduction_, settled(j));
+    }
+  }
+
 private:
   struct spot {
     int lane;
@@ -133,7 +153,8 @@ private:
 #pragma unroll
       for (int j = 0; j < n; ++j) {
         const auto down = column_of(rows, j);
-        running_[j].value = reduction_.take_tile(running_[j].value, with_indices<tall>(down, place_of(at, j), place_step));
+        running_[j].value =
+            reduction_.take_tile(running_[j].value, with_indices<tall>(down, place_of(at, j), place_step));
       }
       return;
     }
@@ -141,7 +162,7 @@ private:
     for (int i = 0; i < tall - 1; ++i) fetch(i, smaller(i, count - 1)); // a branch for each would make it wait its turn
 #pragma unroll
     for (int i = 0; i < tall - 1; ++i) {
-      if (i >= count) break;
+      if (i >= count) continue;
       const auto row = unpack(i);
 #pragma unroll
       for (int j = 0; j < n; ++j) take(j, row[j], place_of(at, j));
@@ -181,7 +202,8 @@ struct state_table {
 
 /// Calls emit(result, state) once for each result, with its states merged in order. Takes whole warps.
 template <class Reduction, class State, class Emit>
-__device__ void merge_table(const Reduction& reduction, state_table<State> table, int results, int lane_bits, Emit emit) {
+__device__ void merge_table(const Reduction& reduction, state_table<State> table, int results, int lane_bits,
+                            Emit emit) {
   const int lanes = 1 << lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
   const int each = (table.count + lanes - 1) >> lane_bits;
@@ -196,7 +218,7 @@ __device__ void merge_table(const Reduction& reduction, state_table<State> table
 }
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, COLUMN_BLOCKS)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on_sm<Policy, Reduction>)
     reduce_columns_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                           const __grid_constant__ Plan plan, scratch memory, char* out) {
   wait_for_previous_kernel();
@@ -204,6 +226,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, COLUMN_BLOCKS)
   constexpr int out_operand = Plan::problem::out_operand;
   auto* const shared = reinterpret_cast<state*>(block_workspace() + Policy::threads * Reduction::workspace_words);
   const int states_each = plan.lanes * plan.run.value();
+  const bool needs_merge = states_each > 1 || plan.splits.value() > 1;
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
     auto box = plan.box(block);
@@ -223,8 +246,13 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, COLUMN_BLOCKS)
         origin.advance(plan.row.stride, first_row);
         mine.take_stage(origin, smaller<index_t>(plan.stage_rows, plan.row.extent - first_row));
       }
-      mine.settle_into(shared + thread.quotient * box.columns * states_each);
+      if (needs_merge) {
+        mine.settle_into(shared + thread.quotient * box.columns * states_each);
+      } else {
+        mine.template write_results<Out>(out + corner.of[out_operand], plan.column.stride[out_operand]);
+      }
     }
+    if (!needs_merge) return;
     __syncthreads();
 
     // Blocks that share a box finish up a tree: one last block would take too long over so many rows of states.
@@ -243,7 +271,8 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, COLUMN_BLOCKS)
         }
         const auto [slab, column] = plan.box_columns.divide(result);
         const index_t offset = plan.slab_origins(box.first_slab + slab).of[out_operand];
-        write_result<Out>(out + offset + (box.first_column + column) * plan.column.stride[out_operand], reduction, merged);
+        write_result<Out>(out + offset + (box.first_column + column) * plan.column.stride[out_operand], reduction,
+                          merged);
       });
       if (span >= splits) break;
       split &= -(span << fan_in_bits);

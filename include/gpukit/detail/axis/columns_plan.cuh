@@ -53,12 +53,13 @@ struct columns_plan {
 
   static bool suits(const problem& p, bool may_spread_runs, int max_threads) {
     // Blocks and stages count in 32 bits.
-    const bool fits = p.kept.size() * p.reduced.size() / max_threads < INT32_MAX / 2 && (p.reduced.rank < 2 || p.reduced.size() < INT32_MAX);
+    const bool fits = p.kept.size() * p.reduced.size() / max_threads < INT32_MAX / 2 &&
+                      (p.reduced.rank < 2 || p.reduced.size() < INT32_MAX);
     if (p.reduced.size() == 0 || !fits) return false;
     if (p.is_columns()) return true;
     if (!may_spread_runs || p.reduced.rank < 2) return false;
     const auto& inner = p.reduced.axes[p.reduced.rank - 1];
-    return inner.extent <= max_threads * N / TUNE(run, 2) && p.kept.rank > 0;
+    return inner.extent <= max_threads * N / 2 && p.kept.rank > 0;
   }
 
   columns_plan(const problem& p, bool in_order, const block_budget& budget) : size(p.kept.size() * p.reduced.size()) {
@@ -122,10 +123,11 @@ struct columns_plan {
 
 private:
   void plan_stages(index_t outer, bool in_order, block_budget budget) {
-    budget.resident_blocks = budget.resident_blocks * budget.threads / threads;
+    budget.blocks_on_sm = budget.blocks_on_sm * budget.threads / threads;
     const index_t groups = ceil_div(slabs, box_slabs) * column_boxes.value();
     const int batch = lanes * budget.unroll;
-    const index_t wanted = choose_splits(groups, outer * row.extent / (TUNE(batches, 4) * batch), index_t{box_results()} * budget.state_bytes, budget);
+    const index_t wanted =
+        choose_splits(groups, outer * row.extent / (4 * batch), index_t{box_results()} * budget.state_bytes, budget);
     const index_t rows_each = smaller<index_t>(ceil_div(row.extent, larger<index_t>(wanted / outer, 1)), 1 << 30);
     stage_rows = ceil_div(rows_each, batch) * batch;
     lane_rows = in_order ? stage_rows / lanes : 1;

@@ -17,8 +17,9 @@ constexpr int axis_threads(int wanted, int bytes_each) {
 }
 
 /// Precondition: the arguments are checked, and the output is not empty.
-template <class Policy, class Out, class Reduction, class Source>
+template <class Policy, class Target, class Reduction, class Source>
 class axis_launcher {
+  using Out = element_t<Target>;
   using element = typename Reduction::element;
   static constexpr source_traits traits = Source::traits;
   static constexpr int n = traits.tile_size();
@@ -38,7 +39,8 @@ public:
     const problem p(source.shape(), arrays.data(), mask, out,
                     {traits.uses_indices || traits.contiguous, Reduction::uses_indices, Reduction::ordered});
     char* const target = reinterpret_cast<char*>(out.address);
-    if (!try_staged(p, target) && !try_columns(p, target)) by_rows(p, target);
+    if (out.is_contiguous() && try_staged(p, target)) return;
+    if (!try_columns(p, target)) by_rows(p, target);
   }
 
 private:
@@ -52,22 +54,27 @@ private:
     if constexpr (traits.contiguous && traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
       constexpr int threads = axis_threads(wanted::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
       if (!staged_plan<n>::suits(p, threads * unroll * n)) return false;
-      const staged_plan<n> plan(p, element_bytes, fold_size<element>, {threads, unroll, 0, 0, 0});
+      const staged_plan<n> plan(p, element_bytes, fold_size<element>, threads, unroll);
       launch<reduce_staged_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, staged_plan<n>>>(
           {grid(plan.blocks), threads, threads * workspace_bytes + plan.shared_elements() * element_bytes}, stream,
-          reduction, source, plan, out);
+          reduction, source, plan, reinterpret_cast<Out*>(out));
       return true;
     } else {
       return false;
     }
   }
 
+  /// A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
+  static constexpr int columns_in_registers() {
+    if (!traits.contiguous || workspace_bytes > 0 || state_bytes > 32) return 1;
+    if (state_bytes > 16) return 2;
+    return state_bytes > 8 || element_bytes > 1 ? 4 : 8;
+  }
+
   bool try_columns(const problem& p, char* out) const {
     if constexpr (traits.arrays > 0 && traits.rank > 1 && state_bytes <= 512) {
-      // A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
-      constexpr int fit = !traits.contiguous || workspace_bytes > 0 || state_bytes > 32 ? 1 : state_bytes > 16 ? 2 : 4;
-      constexpr int width = smaller(n, fit);
-      constexpr int unroll = smaller(wanted::unroll * n / width, COLUMN_TALL);
+      constexpr int width = smaller(n, columns_in_registers());
+      constexpr int unroll = smaller(wanted::unroll * n / width, 16);
       constexpr int shared_each = workspace_bytes + width * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
       using plan_type = columns_plan<width, traits.arrays, traits.rank>;
@@ -75,9 +82,11 @@ private:
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));
-      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.box_results() * state_bytes : 0, [&](scratch memory) {
-        launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream, reduction, source, plan, memory, out);
-      });
+      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.box_results() * state_bytes : 0,
+                   [&](scratch memory) {
+                     launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream, reduction, source,
+                                    plan, memory, out);
+                   });
       return true;
     } else {
       return false;
@@ -86,19 +95,23 @@ private:
 
   void by_rows(const problem& p, char* out) const {
     constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), workspace_bytes);
-    using plan_type = rows_plan<n, traits.arrays, traits.rank>;
+    // An output of one element may have any rank. Only the axes of contiguous arrays are then sure to merge.
+    constexpr int kept_rank = Target::traits.rank;
+    using plan_type =
+        rows_plan<n, traits.arrays, kept_rank, traits.contiguous ? larger(traits.rank - kept_rank, 1) : traits.rank>;
     constexpr auto kernel =
         reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
     const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, wanted::unroll, workspace_bytes));
     with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
-      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream, reduction, source, plan, memory, out);
+      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream, reduction, source, plan, memory,
+                     out);
     });
   }
 
   template <auto Kernel>
   static block_budget budget(int threads, int unroll, int shared_each) {
-    return {threads, unroll, inspect_kernel<Kernel>(threads, threads * shared_each).resident_blocks, state_bytes,
-            scratch_tickets};
+    const kernel_info info = inspect_kernel<Kernel>(threads, threads * shared_each);
+    return {threads, unroll, info.sm_count, info.blocks_on_sm, state_bytes, scratch_tickets};
   }
 };
 

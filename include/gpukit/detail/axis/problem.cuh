@@ -5,15 +5,6 @@
 
 #include <initializer_list>
 
-#ifndef COLUMN_BLOCKS
-#define COLUMN_BLOCKS (sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1)
-#endif
-#ifndef ROW_BLOCKS
-#define ROW_BLOCKS (sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1)
-#endif
-#ifndef COLUMN_TALL
-#define COLUMN_TALL 16
-#endif
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
@@ -54,7 +45,7 @@ private:
     if (count_ <= max_rank) axes_[count_++] = axis;
   }
 
-  index_t axes_[max_rank + 1]{};
+  index_t axes_[max_rank + 1];
   int count_ = 0;
 };
 
@@ -104,7 +95,10 @@ struct axis_problem {
     }
     kept = merged(Arrays > 0 ? sorted_by_stride(kept, lead_operand) : kept);
     reduced = merged(Arrays > 0 && !needed.order ? sorted_by_stride(reduced, lead_operand) : reduced);
-    if (reduced.size() == 0) reduced = {1, {{0, {}}}};
+    if (reduced.size() == 0) {
+      reduced.rank = 0;
+      reduced.push_back({0, {}});
+    }
   }
 
   /// Whether neighbours in memory go to different results.
@@ -115,13 +109,21 @@ struct axis_problem {
   }
 };
 
+/// For launch bounds: enough threads on an SM to hide the memory's latency, unless large states would then spill.
+template <class Policy, class Reduction>
+inline constexpr int least_blocks_on_sm =
+    sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1;
+
 /// What a plan must know of the kernel and the GPU.
 struct block_budget {
   int threads;
   int unroll;
-  int resident_blocks;
+  int sm_count;
+  int blocks_on_sm;
   int state_bytes;
   int tickets;
+
+  [[nodiscard]] int resident_blocks() const { return sm_count * blocks_on_sm; }
 };
 
 /// The most lanes, as a power of two, that are within a warp and the limit. At least one.
@@ -131,9 +133,10 @@ inline int lane_bits_for(int limit) { return 31 - __builtin_clz(smaller(larger(l
 /// Each part takes at least one of the `steps` and leaves `bytes_each` in scratch.
 inline index_t choose_splits(index_t groups, index_t steps, index_t bytes_each, const block_budget& budget) {
   constexpr index_t scratch_bytes = 7 << 20;
+  const int resident = budget.resident_blocks();
   index_t blocks = smaller<index_t>(budget.tickets, scratch_bytes / bytes_each);
-  if (groups * 8 <= budget.resident_blocks) blocks = smaller<index_t>(blocks, budget.resident_blocks); // one full wave
-  if (blocks > budget.resident_blocks) blocks -= blocks % budget.resident_blocks;
+  if (groups * 8 <= resident) blocks = smaller<index_t>(blocks, resident); // one full wave
+  if (blocks > resident) blocks -= blocks % resident;
   return larger<index_t>(smaller(blocks / groups, steps), 1);
 }
 

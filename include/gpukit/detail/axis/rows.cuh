@@ -8,29 +8,30 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-template <int N, int Arrays, int Rank>
+template <int N, int Arrays, int KeptRank, int ReducedRank>
 struct rows_plan {
   using problem = axis_problem<Arrays>;
-  using walk_type = strided_walk<N, problem::operands, Rank>;
+  using walk_type = strided_walk<N, problem::operands, ReducedRank>;
 
   walk_type walk;
-  axis_counter<problem::operands, Rank> origins;
+  axis_counter<problem::operands, KeptRank> origins;
   index_t results;
-  int lane_bits;           ///< 2^lane_bits threads share a result: at most a warp, or else the block
+  int lane_bits;       ///< 2^lane_bits threads share a result: at most a warp, or else the block
   divisor<int> splits; ///< blocks that share a result
   index_t blocks;
 
   rows_plan(const problem& p, bool in_order, const block_budget& budget)
-      : walk(plan_strided_walk<N, Rank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
+      : walk(plan_strided_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
         results(p.kept.size()) {
     const index_t batches = larger(ceil_div(walk.tiles, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
-    const bool warps_fill_gpu = results * warp_size >= index_t{budget.resident_blocks} * budget.threads;
-    const bool takes_block = batches > (warps_fill_gpu ? TUNE(warp, 4) * budget.threads : 2 * warp_size);
+    // A warp for each row merges less than a block, but takes several waves to even out.
+    const bool warps_fill_gpu = results * warp_size >= 3 * index_t{budget.resident_blocks()} * budget.threads;
+    const bool takes_block = batches > (warps_fill_gpu ? 4 * budget.threads : 2 * warp_size);
     const index_t lanes =
         takes_block ? budget.threads : smaller<index_t>(ceil_power_of_two(batches / 2 + 1), warp_size);
     lane_bits = __builtin_ctzll(lanes);
     splits = divisor<int>(
-        takes_block ? choose_splits(results, batches / (2 * budget.threads), budget.state_bytes, budget) : 1);
+        takes_block ? choose_splits(results, batches / (4 * budget.threads), budget.state_bytes, budget) : 1);
     blocks = ceil_div(results, budget.threads / lanes) * splits.value();
   }
 };
@@ -51,7 +52,7 @@ struct moved_walk {
 };
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, ROW_BLOCKS)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on_sm<Policy, Reduction>)
     reduce_rows_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                        const __grid_constant__ Plan plan, scratch memory, char* out) {
   wait_for_previous_kernel();

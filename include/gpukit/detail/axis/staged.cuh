@@ -19,8 +19,6 @@ struct staged_plan {
   int rows;
   divisor<int> columns;
   divisor<int> slab_size;
-  index_t out_slab_stride;
-  index_t out_column_stride;
   int box_slabs; ///< for each block
   int padding;   ///< elements between staged slabs, which would otherwise start in the same few banks
   int lane_bits; ///< 2^lane_bits threads share a result
@@ -33,28 +31,29 @@ struct staged_plan {
     const int slab_axes = p.kept.rank - (p.is_columns() ? 1 : 0);
     if (p.reduced.rank != 1 || slab_axes != 1 || p.reduced.size() == 0) return false;
     const index_t size = p.kept.axes[0].stride[index_operand];
-    return size > p.reduced.axes[0].stride[index_operand] && size <= (room - N) / (p.is_columns() ? TUNE(slab, 3) : TUNE(row, 7));
+    return size > p.reduced.axes[0].stride[index_operand] && size <= (room - N) / (p.is_columns() ? 3 : 9);
   }
 
   template <class Problem>
-  staged_plan(const Problem& p, int element_bytes, int fold, const block_budget& budget)
+  staged_plan(const Problem& p, int element_bytes, int fold, int threads, int unroll)
       : walk(plan_flat_walk<N, Problem::array_count>(p.kept.size() * p.reduced.size(), p.arrays)),
         slabs(p.kept.axes[0].extent), rows(p.reduced.size()), columns(p.kept.size() / slabs),
-        slab_size(rows * columns.value()), out_slab_stride(p.kept.axes[0].stride[Problem::out_operand]),
-        out_column_stride(p.kept.axes[p.kept.rank - 1].stride[Problem::out_operand]) {
+        slab_size(rows * columns.value()) {
     const int size = slab_size.value();
-    const int room = budget.threads * budget.unroll * N - (walk.head % N == 0 && size % N == 0 ? 0 : N);
+    const int room = threads * unroll * N - (walk.head % N == 0 && size % N == 0 ? 0 : N);
     box_slabs = room / size;
     if (box_slabs > 4 * warp_size) box_slabs -= box_slabs % warp_size;
     blocks = ceil_div(slabs, box_slabs);
     padding = size >= 4 * N && size % N == 0 && size * element_bytes % 64 == 0 ? N : 0;
-    lane_bits = lane_bits_for(smaller(budget.threads / (box_slabs * columns.value()), rows / (2 * fold)));
+    lane_bits = lane_bits_for(smaller(threads / (box_slabs * columns.value()), rows / (6 * fold)));
     // An odd number of wide reads apart, lanes use different banks.
     stretch = fold * (ceil_div(rows, fold << lane_bits) | 1);
   }
 
   /// With room for the first slab's shift, and for tiles and wide reads that reach past the last.
-  [[nodiscard]] int shared_elements() const { return box_slabs * (slab_size.value() + padding) + 2 * N + widest_access; }
+  [[nodiscard]] int shared_elements() const {
+    return box_slabs * (slab_size.value() + padding) + 2 * N + widest_access;
+  }
 };
 
 /// Copies `size` elements from position `start` on, and gives where the first landed. Tiles keep their alignment.
@@ -72,7 +71,7 @@ __device__ const T* stage_slabs(T* stage, const Source& source, const staged_pla
   for_each_piece<Policy::unroll, lead_operand>(
       source, end, {begin + threadIdx.x, Policy::threads, Policy::threads * Policy::unroll},
       [&](index_t i) { return plan.walk.tile(first_tile + i); },
-      [&](const auto& elements, const auto& at) {
+      [&](const auto& elements, const auto& at, int) {
         const int first = static_cast<int>(at.position - start);
         // The mask changes nothing, but the compiler splits a store to shared memory unless it sees the alignment.
         const auto store_with = [&](int element) {
@@ -86,7 +85,8 @@ __device__ const T* stage_slabs(T* stage, const Source& source, const staged_pla
 #pragma unroll 1
     for (int i = threadIdx.x; i < size; i += Policy::threads) {
       if (shift + i >= begin * N && shift + i < end * N) continue;
-      ::new (stage + shift + i + padding_before(i)) T(read_element(source, flat_cursor<1, aligned::element>{start + i}));
+      ::new (stage + shift + i + padding_before(i))
+          T(read_element(source, flat_cursor<1, aligned::element>{start + i}));
     }
   }
   return stage + shift;
@@ -94,12 +94,16 @@ __device__ const T* stage_slabs(T* stage, const Source& source, const staged_pla
 
 /// The state of the rows [first, last) of a staged column.
 template <class Reduction, class T>
-__device__ auto fold_staged(const Reduction& reduction, const T* column, int pitch, int first, int last, workspace words) {
+__device__ auto fold_staged(const Reduction& reduction, const T* column, int pitch, int first, int last,
+                            workspace words) {
   constexpr int n = fold_size<T>;
   auto running = reduction.start(words);
   if constexpr (n > 1) {
+    // Where it does no harm, a last tile that overlaps is cheaper than several single elements.
+    const int fewest = Reduction::idempotent && last >= n ? n / 4 + 1 : n;
 #pragma unroll 1
-    for (; first + n <= last; first += n) {
+    for (; first + fewest <= last; first += n) {
+      first = smaller(first, last - n);
       const T* start = column + first * pitch;
       const auto elements = pitch == 1 ? shifted_tile<T, n>::load(start).align()
                                        : make_tile<T, n>([=](int i) { return start[i * pitch]; });
@@ -111,10 +115,35 @@ __device__ auto fold_staged(const Reduction& reduction, const T* column, int pit
   return reduction.settle(running);
 }
 
+/// Rows that are shorter than a tile leave so little work that a thread shares one loop over them between results.
+template <int Threads, class Out, class Reduction, class T>
+__device__ void reduce_tiny_rows(const Reduction& reduction, const T* box, int length, int results, Out* out) {
+  constexpr int together = 4;
+  for (int first = threadIdx.x; first < results; first += together * Threads) {
+    uninitialized<typename Reduction::running> running[together];
+    const T* row[together];
+#pragma unroll
+    for (int r = 0; r < together; ++r) {
+      row[r] = box + smaller(first + r * Threads, results - 1) * length;
+      ::new (&running[r].value) auto(reduction.take(reduction.start({}), row[r][0], 0));
+    }
+#pragma unroll 1
+    for (int i = 1; i < length; ++i) {
+#pragma unroll
+      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, row[r][i], i);
+    }
+#pragma unroll
+    for (int r = 0; r < together; ++r) {
+      const int result = first + r * Threads;
+      if (result < results) write_result<Out>(out + result, reduction, reduction.settle(running[r].value));
+    }
+  }
+}
+
 template <class Policy, class Out, class Reduction, class Source, class Plan>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
     reduce_staged_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
-                         const __grid_constant__ Plan plan, char* out) {
+                         const __grid_constant__ Plan plan, Out* out) {
   wait_for_previous_kernel();
   using element = typename Reduction::element;
   auto* const stage = reinterpret_cast<element*>(block_workspace() + Policy::threads * Reduction::workspace_words);
@@ -131,24 +160,21 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
     __syncthreads();
 
     const int results = slabs * plan.columns.value();
-    char* const box_out = out + first_slab * plan.out_slab_stride;
-    const auto fold = [&](int result, int first, int last, auto finish) {
-      const auto [slab, column] = plan.columns.divide(result);
-      finish(fold_staged(reduction, box + slab * (size + plan.padding) + column, plan.columns.value(), first, last,
-                         my_workspace<Policy::threads>()),
-             box_out + slab * plan.out_slab_stride + column * plan.out_column_stride);
-    };
-    if (lanes > 1) { // the block has lanes for all its results at once
-      const int result = threadIdx.x >> plan.lane_bits;
-      fold(result, first_row, result < results ? last_row : 0, [&](auto state, char* target) {
-        state = fold_lanes(state, merging(reduction), lanes);
-        if (result < results && lane == 0) write_result<Out>(target, reduction, state);
-      });
-    } else {
-#pragma unroll 1
-      for (int result = threadIdx.x; result < results; result += Policy::threads) {
-        fold(result, 0, plan.rows, [&](const auto& state, char* target) { write_result<Out>(target, reduction, state); });
+    Out* const box_out = out + first_slab * plan.columns.value();
+    if constexpr (sizeof(element) < 4 && Reduction::workspace_words == 0 && sizeof(typename Reduction::state) <= 16) {
+      if (plan.columns.value() == 1 && plan.rows < fold_size<element> && plan.padding == 0) {
+        return reduce_tiny_rows<Policy::threads>(reduction, box, plan.rows, results, box_out);
       }
+    }
+    // Whole warps stay in the loop, for the shuffles.
+#pragma unroll 1
+    for (int thread = threadIdx.x; (thread & -warp_size) >> plan.lane_bits < results; thread += Policy::threads) {
+      const int result = thread >> plan.lane_bits;
+      const auto [slab, column] = plan.columns.divide(result);
+      auto state = fold_staged(reduction, box + slab * (size + plan.padding) + column, plan.columns.value(), first_row,
+                               result < results ? last_row : 0, my_workspace<Policy::threads>());
+      state = fold_lanes(state, merging(reduction), lanes);
+      if (result < results && lane == 0) write_result<Out>(box_out + result, reduction, state);
     }
   });
 }

@@ -25,7 +25,7 @@ struct zip_source {
 
   [[nodiscard]] detail::shape shape() const {
     if constexpr (sizeof...(Sources) == 0) {
-      return {};
+      return detail::shape();
     } else {
       return cuda::std::get<0>(sources).shape();
     }
@@ -147,7 +147,7 @@ struct index_source {
   };
 
   [[nodiscard]] detail::shape shape() const {
-    detail::shape s{Rank};
+    detail::shape s(Rank);
     for (int d = 0; d < Rank; ++d) s.extent[d] = extent[d];
     return s;
   }
@@ -181,37 +181,56 @@ struct broadcast_source : index_source<Rank> {
     visit(*this);
   }
 
+  template <int N>
+  struct fetched {
+    index_t first;
+    index_t step;
+  };
+
+  /// The values come from the cache, so they are not worth registers while other loads are on their way.
   template <int Operand, class Cursor>
-  __device__ tile<T, Cursor::size> fetch(const Cursor& at) const {
-    constexpr int n = Cursor::size;
-    const index_t first = at.offset(index_operand, 1);
-    const index_t step = at.step(index_operand, 1);
-    if (step != 1 || count.value() * values.stride[0] > INT32_MAX) {
-      return make_tile<T, n>(
-          [&](int i) { return *at_offset(count.divide(run.divide(first + i * step).quotient).remainder * values.stride[0]); });
+  __device__ fetched<Cursor::size> fetch(const Cursor& at) const {
+    return {at.offset(index_operand, 1), at.step(index_operand, 1)};
+  }
+
+  template <int N>
+  __device__ tile<T, N> unpack(const fetched<N>& at) const {
+    if (N > 1 && at.step == 1 && count.value() * values.stride[0] <= INT32_MAX) return neighbours<N>(at.first);
+    tile<T, N> result{};
+#pragma unroll 1
+    for (int i = 0; i < N; ++i) {
+      const T value =
+          *at_offset(count.divide(run.divide(at.first + i * at.step).quotient).remainder * values.stride[0]);
+      result = shifted_in(result, value);
     }
+    return result;
+  }
+
+private:
+  template <int N>
+  [[nodiscard]] __device__ tile<T, N> neighbours(index_t first) const {
     const int stride = static_cast<int>(values.stride[0]);
     const int end = static_cast<int>(count.value()) * stride;
-    const auto place = run.divide(first);
+    const auto place = run.value() == 1 ? divisor<index_t>::division{first, 0} : run.divide(first);
     int offset = static_cast<int>(count.divide(place.quotient).remainder) * stride;
     const auto next = [&] {
       const T value = *at_offset(offset);
       offset = offset + stride == end ? 0 : offset + stride;
       return value;
     };
-    int left_in_run = static_cast<int>(smaller<index_t>(run.value() - place.remainder, n));
+    int left_in_run = static_cast<int>(smaller<index_t>(run.value() - place.remainder, N));
     if (run.value() == 1) {
-      const bool is_wide = stride == sizeof(T) && end - offset >= n * stride &&
-                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % tile<T, n>::access_bytes == 0;
-      return is_wide ? load_tile<T, n>(at_offset(offset)) : make_tile<T, n>([&](int) { return next(); });
+      const bool is_wide = stride == sizeof(T) && end - offset >= N * stride &&
+                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % tile<T, N>::access_bytes == 0;
+      return is_wide ? load_tile<T, N>(at_offset(offset)) : make_tile<T, N>([&](int) { return next(); });
     }
     T value = next();
-    if (left_in_run == n) return make_tile<T, n>([&](int) { return value; });
-    if (run.value() >= n) {
+    if (left_in_run == N) return make_tile<T, N>([&](int) { return value; });
+    if (run.value() >= N) {
       const T second = next();
-      return make_tile<T, n>([&](int i) { return i < left_in_run ? value : second; });
+      return make_tile<T, N>([&](int i) { return i < left_in_run ? value : second; });
     }
-    return make_tile<T, n>([&](int) {
+    return make_tile<T, N>([&](int) {
       if (left_in_run-- == 0) {
         left_in_run = static_cast<int>(run.value()) - 1;
         value = next();
@@ -220,13 +239,9 @@ struct broadcast_source : index_source<Rank> {
     });
   }
 
-  template <int N>
-  __device__ tile<T, N> unpack(const tile<T, N>& fetched) const {
-    return fetched;
+  [[nodiscard]] __device__ const T* at_offset(index_t bytes) const {
+    return reinterpret_cast<const T*>(values.data + bytes);
   }
-
-private:
-  [[nodiscard]] __device__ const T* at_offset(index_t bytes) const { return reinterpret_cast<const T*>(values.data + bytes); }
 };
 
 } // namespace detail

@@ -82,7 +82,7 @@ struct array_source {
   }
 
   [[nodiscard]] array_info describe() const {
-    array_info array{reinterpret_cast<std::uintptr_t>(data), sizeof(T), alignof(T), {Rank}};
+    array_info array(reinterpret_cast<std::uintptr_t>(data), sizeof(T), alignof(T), Rank);
     for (int d = 0; d < Rank; ++d) {
       array.shape.extent[d] = extent[d];
       array.stride[d] = stride[d];
@@ -166,7 +166,7 @@ struct share {
   }
 };
 
-/// Calls consume(elements, cursor) on a thread's share of the pieces below `count`.
+/// Calls consume(elements, cursor, place in the batch) on a thread's share of the pieces below `count`.
 template <int Unroll, int Operand, class Source, class Locate, class Consume>
 __device__ void for_each_piece(const Source& source, index_t count, share mine, Locate locate, Consume consume) {
   using cursor = decltype(locate(count));
@@ -187,7 +187,7 @@ __device__ void for_each_piece(const Source& source, index_t count, share mine, 
 #pragma unroll
     for (int i = 0; i < Unroll; ++i) {
       if (i > 0 && i * mine.spacing >= still_reach) break;
-      consume(source.unpack(loads[i].value), at[i]);
+      consume(source.unpack(loads[i].value), at[i], i);
     }
   }
 }

@@ -23,7 +23,7 @@ union uninitialized {
 
 /// Unlike cuda::std::bit_cast, this takes types with no default constructor and sources that are longer.
 template <class To, class From>
-__host__ __device__ To from_bits(const From& from) {
+__host__ __device__ To from_bits(From from) { // a reference into memory would be read byte by byte
   static_assert(sizeof(To) <= sizeof(From));
   uninitialized<To> to;
   memcpy(static_cast<void*>(&to.value), &from, sizeof(To));
@@ -75,6 +75,12 @@ __device__ tile<T, N> make_tile(Element element) {
     }
   }
   return result;
+}
+
+/// Drops the first element and appends one. A loop that is not unrolled gets through a tile this way.
+template <class T, int N>
+__device__ tile<T, N> shifted_in(const tile<T, N>& values, const T& last) {
+  return make_tile<T, N>([&](int i) { return i + 1 < N ? values[(i + 1) % N] : last; });
 }
 
 /// Anything with operator[] as a tile; a tile stays as it is.
@@ -183,7 +189,8 @@ __device__ tile<T, N> load_by_words(const void* address) {
     const auto* words = static_cast<const unsigned*>(__cvta_global_to_generic(bytes / 4 * 4));
     tile<T, N> loaded;
 #pragma unroll
-    for (int i = 0; i < tile<T, N>::word_count; ++i) loaded.words[i] = __funnelshift_r(words[i], words[i + 1], bytes * 8);
+    for (int i = 0; i < tile<T, N>::word_count; ++i)
+      loaded.words[i] = __funnelshift_r(words[i], words[i + 1], bytes * 8);
     return loaded;
   }
 }

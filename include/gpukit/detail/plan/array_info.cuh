@@ -3,6 +3,7 @@
 
 #include <gpukit/detail/config.cuh>
 
+#include <initializer_list>
 #include <stdexcept>
 #include <string>
 
@@ -16,9 +17,16 @@ inline constexpr int max_rank = 16;
   throw std::invalid_argument(std::string("gpukit::") + function + ": " + reason);
 }
 
+/// Here and in array_info, entries past the rank are left unset: clearing them would be most of a small call's cost.
 struct shape {
-  int rank = 0;
-  index_t extent[max_rank]{};
+  int rank;
+  index_t extent[max_rank];
+
+  shape() : rank(0) {}
+  explicit shape(int axes) : rank(axes) {}
+  shape(std::initializer_list<index_t> extents) : shape() {
+    for (const index_t n : extents) extent[rank++] = n;
+  }
 
   /// Precondition: check_extents passes.
   [[nodiscard]] index_t size() const {
@@ -63,11 +71,16 @@ inline void check_axis(const char* function, index_t axis, const shape& s) {
 }
 
 struct array_info {
-  std::uintptr_t address = 0;
-  int element_bytes = 1;
-  int alignment = 1;
+  std::uintptr_t address;
+  int element_bytes;
+  int alignment;
   detail::shape shape;
-  index_t stride[max_rank]{}; ///< in bytes, because a pitch need not be a whole number of elements
+  index_t stride[max_rank]; ///< in bytes, because a pitch need not be a whole number of elements
+
+  /// The caller sets the extents and the strides.
+  array_info(std::uintptr_t start, int bytes_each, int aligned_to, int rank)
+      : address(start), element_bytes(bytes_each), alignment(aligned_to), shape(rank) {}
+  array_info() : array_info(0, 1, 1, 0) {}
 
   /// From the first byte to just past the last. Precondition: not empty.
   [[nodiscard]] index_t span_bytes() const {
@@ -86,17 +99,6 @@ struct array_info {
     return true;
   }
 };
-
-/// Precondition: check_extents passes.
-inline array_info contiguous_array(std::uintptr_t address, int element_bytes, int alignment, const shape& s) {
-  array_info array{address, element_bytes, alignment, s};
-  index_t stride = element_bytes;
-  for (int d = s.rank - 1; d >= 0; --d) {
-    array.stride[d] = stride;
-    stride *= s.extent[d];
-  }
-  return array;
-}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -18,6 +18,8 @@ struct axis_list {
   int rank = 0;
   axis<Operands> axes[max_rank];
 
+  axis_list() {} // NOLINT(modernize-use-equals-default): a default would clear every axis
+
   void push_back(const axis<Operands>& a) { axes[rank++] = a; }
 
   /// Removes the innermost axis. With none left, that is a unit axis.

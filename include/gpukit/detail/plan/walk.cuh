@@ -201,20 +201,24 @@ struct strided_walk {
   }
 
   [[nodiscard]] __host__ __device__ auto tile(index_t i, const offsets<Operands>& origin = {}) const {
-    const auto [row, in_row] = tiles_in_row.divide(i);
+    const auto [row, in_row] = split(tiles_in_row, i);
     offsets<Operands> at = rows(row, origin);
     at.advance(steps.of, head_at(at) + in_row * N);
     return strided_cursor<N, aligned::lead, Operands>{at, steps};
   }
 
   [[nodiscard]] __host__ __device__ auto element(index_t i, const offsets<Operands>& origin = {}) const {
-    const auto [row, in_row] = loose_in_row.divide(i);
+    const auto [row, in_row] = split(loose_in_row, i);
     offsets<Operands> at = rows(row, origin);
     at.advance(steps.of, in_row < head_at(at) ? in_row : in_row + tiled_length);
     return strided_cursor<1, aligned::element, Operands>{at, steps};
   }
 
 private:
+  __host__ __device__ static divisor<index_t>::division split(const divisor<index_t>& in_row, index_t i) {
+    return Rank > 1 ? in_row.divide(i) : divisor<index_t>::division{0, i};
+  }
+
   [[nodiscard]] __host__ __device__ int head_at(const offsets<Operands>& row) const {
     return head(row.of[smaller(lead_operand, Operands - 1)]);
   }

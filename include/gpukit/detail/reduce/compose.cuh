@@ -55,6 +55,7 @@ struct fused_of<T, cuda::std::index_sequence<I...>, Reductions...> {
   static constexpr int workspace_words = (Reductions::workspace_words + ...);
   static constexpr bool ordered = (Reductions::ordered || ...);
   static constexpr bool needs_elements = (Reductions::needs_elements || ...);
+  static constexpr bool idempotent = (Reductions::idempotent && ...);
   static constexpr bool uses_indices = (Reductions::uses_indices || ...);
 
   template <std::size_t Part>

@@ -4,6 +4,7 @@
 // digits in their workspace, which have spare bits so that carries can wait, and merge them as one long integer.
 #pragma once
 
+#include <gpukit/detail/kernel/operators.cuh>
 #include <gpukit/detail/kernel/tile.cuh>
 #include <gpukit/detail/reduce/reduction.cuh>
 
@@ -16,9 +17,12 @@ namespace detail {
 inline constexpr unsigned saw_plus_infinity = 1;
 inline constexpr unsigned saw_minus_infinity = 2;
 
-__host__ __device__ inline unsigned infinities_in(double not_finite) {
-  return (not_finite < 0 ? 0 : saw_plus_infinity) | (not_finite > 0 ? 0 : saw_minus_infinity);
+/// `rough` is a sum that only infinities and NaN can keep from being finite.
+__host__ __device__ inline unsigned infinities_in(double rough) {
+  return rough * 0 == 0 ? 0 : (rough < 0 ? 0 : saw_plus_infinity) | (rough > 0 ? 0 : saw_minus_infinity);
 }
+
+__host__ __device__ inline double power_of_two(int n) { return from_bits<double>(std::int64_t{1023 + n} << 52); }
 
 template <class Real>
 struct digits_of;
@@ -31,7 +35,7 @@ struct digits_of<float> {
   static constexpr int bits = 16;
   static constexpr int additions = 1 << 13;
 
-  __host__ __device__ static void add(workspace digits, float x, unsigned&) {
+  __host__ __device__ static void add(workspace digits, float x, double&) {
 #ifdef __CUDA_ARCH__
     double wide;
     asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x)); // under --use_fast_math, a cast would flush subnormals
@@ -39,22 +43,19 @@ struct digits_of<float> {
     const double wide = x;
 #endif
     std::uint64_t& digit = digits[from_bits<std::uint32_t>(x) >> 27 & 15];
-    digit = from_bits<std::uint64_t>(cuda::std::bit_cast<double>(+digit) + wide);
+    digit = from_bits<std::uint64_t>(from_bits<double>(digit) + wide);
   }
 
-  __host__ __device__ static std::int64_t read(workspace digits, int i, unsigned& infinities) {
-    const auto digit = cuda::std::bit_cast<double>(+digits[i]);
+  __host__ __device__ static std::int64_t read(workspace digits, int i, double& rough) {
+    const auto digit = from_bits<double>(digits[i]);
     if (digit * 0 == 0) return static_cast<std::int64_t>(digit * power_of_two(150 - bits * i));
-    infinities |= infinities_in(digit);
+    rough += digit;
     return 0;
   }
 
   __host__ __device__ static void write(workspace digits, int i, std::int64_t value) {
     digits[i] = from_bits<std::uint64_t>(static_cast<double>(value) * power_of_two(bits * i - 150));
   }
-
-private:
-  __host__ __device__ static double power_of_two(int n) { return from_bits<double>(std::int64_t{1023 + n} << 52); }
 };
 
 /// A digit is an integer of 52 bits with 11 to spare, the narrowest for which a mantissa touches only two.
@@ -64,21 +65,17 @@ struct digits_of<double> {
   static constexpr int bits = 52;
   static constexpr int additions = 1 << 10;
 
-  __host__ __device__ static void add(workspace digits, double x, unsigned& infinities) {
-    constexpr std::int64_t fraction_mask = (std::int64_t{1} << 52) - 1;
-    const auto pattern = from_bits<std::int64_t>(x);
-    const unsigned exponent = static_cast<unsigned>(pattern >> 52) & 0x7FF;
-    if (exponent == 0x7FF) infinities |= infinities_in(x); // the digits then no longer matter
-    const std::int64_t magnitude = (pattern & fraction_mask) | (exponent == 0 ? 0 : fraction_mask + 1);
-    const std::int64_t mantissa = pattern < 0 ? -magnitude : magnitude;
-    const unsigned position = larger(exponent, 1U);
-    const int i = static_cast<int>(position / bits);
-    const unsigned shift = position % bits;
-    digits[i] += static_cast<std::uint64_t>(mantissa) << shift & fraction_mask;
-    digits[i + 1] += mantissa >> (bits - shift);
+  __host__ __device__ static void add(workspace digits, double x, double& rough) {
+    rough += x * 0x1p-128;
+    const int exponent = static_cast<int>(from_bits<std::uint64_t>(x) >> 52) & 0x7FF;
+    const int i = exponent * 20165 >> 20; // exponent / bits, in fewer instructions than the compiler finds
+    // In units of the upper digit, the whole part goes there and the fraction below. No step rounds.
+    const double scaled = x * power_of_two(1023 - bits * i);
+    digits[i] += llrint((scaled - rint(scaled)) * 0x1p52);
+    digits[i + 1] += llrint(scaled);
   }
 
-  __host__ __device__ static std::int64_t read(workspace digits, int i, unsigned&) { return digits[i]; }
+  __host__ __device__ static std::int64_t read(workspace digits, int i, double&) { return digits[i]; }
   __host__ __device__ static void write(workspace digits, int i, std::int64_t value) { digits[i] = value; }
 };
 
@@ -156,7 +153,7 @@ struct exact_sum_of {
     workspace words;
     std::int64_t overflow; ///< what has been carried out of the top digit
     int additions;         ///< since the last carry
-    unsigned infinities;
+    double rough;
   };
 
   [[nodiscard]] __host__ __device__ state identity() const { return {}; }
@@ -169,14 +166,14 @@ struct exact_sum_of {
   }
 
   [[nodiscard]] __host__ __device__ running take(running r, T x) const {
-    digits::add(r.words, convert<real>(x), r.infinities);
+    digits::add(r.words, convert<real>(x), r.rough);
     return counted(r, 1);
   }
 
   template <class Tile>
   [[nodiscard]] __device__ running take_tile(running r, const Tile& tile) const {
 #pragma unroll
-    for (int i = 0; i < Tile::size; ++i) digits::add(r.words, convert<real>(tile[i]), r.infinities);
+    for (int i = 0; i < Tile::size; ++i) digits::add(r.words, convert<real>(tile[i]), r.rough);
     return counted(r, Tile::size);
   }
 
@@ -194,14 +191,14 @@ struct exact_sum_of {
     GPUKIT_UNROLL(digits::count)
     for (int i = 0; i < digits::count; ++i) place(i, carry_through(r, i, carry), 2);
     place(digits::count, r.overflow + carry, state::limb_count); // the sign fills the rest
-    total.infinities = r.infinities;
+    total.infinities = infinities_in(r.rough);
     return total;
   }
 
 private:
   /// Digit i with the carry from below added, less what it carries on.
   __host__ __device__ static std::int64_t carry_through(running& r, int i, std::int64_t& carry) {
-    const std::int64_t value = digits::read(r.words, i, r.infinities) + carry;
+    const std::int64_t value = plus{}(digits::read(r.words, i, r.rough), carry); // after NaN, digits are noise
     carry = value >> digits::bits;
     return value & ((std::int64_t{1} << digits::bits) - 1);
   }
@@ -213,7 +210,7 @@ private:
     std::int64_t carry = 0;
     GPUKIT_UNROLL(1)
     for (int i = 0; i < digits::count; ++i) digits::write(r.words, i, carry_through(r, i, carry));
-    return {r.words, r.overflow + carry, 0, r.infinities};
+    return {r.words, r.overflow + carry, 0, r.rough};
   }
 };
 

@@ -55,6 +55,7 @@ template <class T, side Side, bool SkipNan>
 struct extreme_of {
   static_assert(is_number<T>, "gpukit finds extremes of real numbers and integers: for another type, use ops::monoid");
   static constexpr bool needs_elements = true;
+  static constexpr bool idempotent = true;
 
   /// What every element beats or ties with.
   [[nodiscard]] __host__ __device__ T identity() const {
@@ -108,6 +109,7 @@ private:
 template <class T, side Side, bool SkipNan>
 struct arg_extreme_of {
   static constexpr bool needs_elements = true;
+  static constexpr bool idempotent = true;
   using state = arg_result<T>;
   using values = extreme_of<T, Side, SkipNan>;
 
@@ -138,19 +140,43 @@ struct arg_extreme_of {
       // Most tiles lose even with the index of their first element, and need not be searched.
       const T extreme = values{}.of_tile(elements);
       if (!wins({extreme, tile.first}, s)) return s;
-      T value = elements[n - 1]; // not `extreme`, which may be the other zero or another NaN
-      int place = n - 1;
-#pragma unroll
-      for (int i = n - 2; i >= 0; --i) {
-        if (beats(extreme, elements[i])) continue;
-        value = elements[i];
-        place = i;
+      // A zero or a NaN may have other bits than the first element that ties with it.
+      if constexpr (is_real<T>) {
+        if (!(fabs(convert<computed<T>>(extreme)) > 0)) return merge(s, first_tie(tile, elements, extreme));
       }
-      return merge(s, {is_real<T> ? value : extreme, tile.index(place)});
+      return merge(s, {extreme, tile.index(first_equal(elements, extreme))});
     }
   }
 
 private:
+  template <int N>
+  __device__ static int first_equal(const tile<T, N>& elements, T wanted) {
+    if constexpr (sizeof(T) == 2 && N % 2 == 0) {
+      // A half of the difference is zero only at a match, so the least of the keys below is the first match's place.
+      const unsigned twice = from_bits<std::uint16_t>(wanted) * 0x10001U;
+      unsigned least = ~0U;
+#pragma unroll
+      for (int i = 0; i < N / 2; ++i) {
+        least = __vminu2(least, __vminu2(elements.words[i] ^ twice, 0x10001) * N + (0x10000 + 0x20002 * i));
+      }
+      return __vminu2(least, least >> 16) & 0xFFFF;
+    } else {
+      int place = N - 1;
+#pragma unroll
+      for (int i = N - 2; i >= 0; --i)
+        place = convert<computed<T>>(elements[i]) == convert<computed<T>>(wanted) ? i : place;
+      return place;
+    }
+  }
+
+  template <class Tile, int N>
+  __device__ static state first_tie(const Tile& indexed, tile<T, N> rest, T extreme) {
+    int place = 0;
+#pragma unroll 1
+    for (; beats(extreme, rest[0]); ++place) rest = shifted_in(rest, extreme);
+    return {rest[0], indexed.index(place)};
+  }
+
   __host__ __device__ static bool beats(T challenger, T holder) {
     const auto a = convert<computed<T>>(challenger);
     const auto b = convert<computed<T>>(holder);
@@ -169,6 +195,7 @@ private:
 template <class T, class Min, class Max>
 struct both_sides_of {
   static constexpr bool needs_elements = true;
+  static constexpr bool idempotent = true;
   using state = minmax_result<decltype(Min{}.identity())>;
 
   [[nodiscard]] __host__ __device__ state identity() const { return {Min{}.identity(), Max{}.identity()}; }

@@ -40,25 +40,33 @@ struct crew {
 /// The consumer for for_each_piece that takes each piece into `running`.
 template <int IndexOperand, class Reduction>
 __device__ auto taking_into(typename Reduction::running& running, const Reduction& reduction) {
-  return [&](const auto& elements, const auto& at) {
+  return [&](const auto& elements, const auto& at, int) {
     constexpr int n = cuda::std::remove_cvref_t<decltype(at)>::size;
     running =
         reduction.take_tile(running, with_indices<n>(elements, at.offset(IndexOperand, 1), at.step(IndexOperand, 1)));
   };
 }
 
-/// For an operator that does not commute: the lanes of a warp fold the pieces [first, last) into the first lane. Each
-/// step they take neighbouring runs of Unroll pieces, so that together they read one stretch of memory.
+/// For an operator that does not commute: the lanes of a warp fold the pieces [first, last) into the first lane.
+/// Neighbouring lanes read neighbouring pieces, so they merge after every one.
 template <int Unroll, int IndexOperand, class Reduction, class Source, class Locate>
 __device__ auto fold_in_order(typename Reduction::state state, const Reduction& reduction, const Source& source,
                               Locate locate, index_t first, index_t last, int lanes, workspace words) {
+  constexpr int unroll = sizeof(state) <= 32 ? Unroll : 1;
   // Warps that hold several teams must leave the loop together, because of the shuffles.
-  for (; __any_sync(all_lanes, first < last); first += lanes * Unroll) {
-    const index_t mine = first + (threadIdx.x & (lanes - 1)) * Unroll;
-    auto running = reduction.start(words);
-    for_each_piece<Unroll, lead_operand>(source, smaller(mine + Unroll, last), {mine, 1, Unroll}, locate,
-                                         taking_into<IndexOperand>(running, reduction));
-    state = reduction.merge(state, fold_lanes(reduction.settle(running), merging(reduction), lanes));
+  for (; __any_sync(all_lanes, first < last); first += lanes * unroll) {
+    uninitialized<decltype(state)> states[unroll];
+#pragma unroll
+    for (auto& s : states) ::new (&s.value) auto(reduction.identity());
+    for_each_piece<unroll, lead_operand>(source, smaller<index_t>(first + lanes * unroll, last),
+                                         {first + (threadIdx.x & (lanes - 1)), lanes, lanes * unroll}, locate,
+                                         [&](const auto& elements, const auto& at, int i) {
+                                           auto running = reduction.start(words);
+                                           taking_into<IndexOperand>(running, reduction)(elements, at, i);
+                                           states[i].value = reduction.settle(running);
+                                         });
+#pragma unroll
+    for (const auto& s : states) state = reduction.merge(state, fold_lanes(s.value, merging(reduction), lanes));
   }
   return state;
 }
@@ -115,8 +123,15 @@ template <class Reduction, class State>
 __device__ State collect(const Reduction& reduction, const State* states, int spacing, int first, int last) {
   if (first >= last) return reduction.identity();
   State state = states[first * spacing];
-#pragma unroll(sizeof(State) <= 16 ? 4 : 1)
-  for (int i = first + 1; i < last; ++i) state = reduction.merge(state, states[i * spacing]);
+  constexpr int together = sizeof(State) <= 16 ? 4 : 1; // loads in flight
+#pragma unroll 1
+  for (int next = first + 1; next < last; next += together) {
+    uninitialized<State> loads[together];
+#pragma unroll
+    for (int i = 0; i < together; ++i) ::new (&loads[i].value) State(states[smaller(next + i, last - 1) * spacing]);
+#pragma unroll
+    for (int i = 0; i < together; ++i) state = next + i < last ? reduction.merge(state, loads[i].value) : state;
+  }
   return state;
 }
 

@@ -65,7 +65,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
   index_t start = 0;
   index_t total = 0;
   for (int r = 0; r < ranks.count(); total += reports[r++].size) start = r == ranks.rank() ? total : start;
-  check_has_elements<decltype(reduction)>(function, total, {1, {total}});
+  check_has_elements<decltype(reduction)>(function, total, {total});
 
   together([&] {
     launch_reduce<Policy>(state_of_part<decltype(reduction)>{reduction, start}, as_source(shard), states + ranks.rank(),

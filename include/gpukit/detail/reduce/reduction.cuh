@@ -52,6 +52,8 @@ using ordered_member = cuda::std::enable_if_t<Op::ordered>;
 template <class Op>
 using needs_elements_member = cuda::std::enable_if_t<Op::needs_elements>;
 template <class Op>
+using idempotent_member = cuda::std::enable_if_t<Op::idempotent>;
+template <class Op>
 using passes_indices_on = cuda::std::enable_if_t<!Op::uses_indices>; // to reductions inside it that ignore them
 
 template <class Op, bool = is_valid<start_member, Op>>
@@ -97,6 +99,7 @@ struct reduction {
   static constexpr bool takes_index = !is_valid<take_member, Op, running, T>;
   static constexpr bool uses_indices = takes_index && !is_valid<passes_indices_on, Op>;
   static constexpr bool ordered = is_valid<ordered_member, Op>;
+  static constexpr bool idempotent = is_valid<idempotent_member, Op>;
   static constexpr bool needs_elements = is_valid<needs_elements_member, Op>;
 
   static_assert(!takes_index || is_valid<take_member, Op, running, T, index_t>,

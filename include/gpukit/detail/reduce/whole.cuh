@@ -65,7 +65,9 @@ template <class Policy, class Reduction, class Source, class Walk, class Out>
 void launch_reduce(const Reduction& reduction, const Source& source, const Walk& walk, Out* out, cudaStream_t stream,
                    scratch own = {}) {
   // 64 bytes in flight for each thread hide the memory's latency, even where registers halve the threads on an SM.
-  using wanted = policy_or<Policy, policy<512, Source::traits.unroll_for(64, Walk::tile_size)>>;
+  // A workspace is costly to settle, so fewer threads then take more each.
+  constexpr bool is_heavy = Reduction::workspace_words > 0;
+  using wanted = policy_or<Policy, policy<512, Source::traits.unroll_for(is_heavy ? 128 : 64, Walk::tile_size)>>;
   constexpr int state_bytes = sizeof(typename Reduction::state);
   constexpr bool can_be_atomic = !Reduction::ordered && state_bytes <= 8 && state_bytes == access_dividing(state_bytes);
   constexpr int threads = threads_for<Reduction>(wanted::threads);
@@ -76,7 +78,11 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
   // No more blocks than run at once: each then loops, and the finish stays short.
   index_t blocks =
       larger(ceil_div(walk.tiles, threads * chosen::unroll), ceil_div(walk.loose, threads * Walk::loose_unroll));
-  blocks = smaller<index_t>(blocks, inspect_kernel<kernel>(threads, shared_bytes).resident_blocks);
+  const kernel_info info = inspect_kernel<kernel>(threads, shared_bytes);
+  const int blocks_on_sm = is_heavy && cuda::std::is_same_v<Policy, automatic>
+                               ? smaller(info.blocks_on_sm, 768 / threads)
+                               : info.blocks_on_sm;
+  blocks = smaller<index_t>(blocks, info.sm_count * blocks_on_sm);
   if constexpr (wanted::max_blocks > 0) blocks = smaller<index_t>(blocks, wanted::max_blocks);
   const bool has_own = own.tickets != nullptr;
   if (has_own) blocks = smaller<index_t>(blocks, own_scratch_blocks);
@@ -107,6 +113,7 @@ constexpr void check_result_fits() {
 /// The waiting form, under the name of the public function that was called.
 template <class Policy, class Input, class Op>
 auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStream_t stream) {
+  const traced_call call(function);
   auto in = name_input(function, "input", input);
   auto reduction = make_reduction<element_t<source_t<Input>>>(op);
   using result = typename decltype(reduction)::result_type;

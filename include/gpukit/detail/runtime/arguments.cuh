@@ -62,6 +62,18 @@ inline bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+/// Lets this thread allocate and wait while a capture is open, here or in another thread.
+class GPUKIT_HIDDEN outside_capture {
+public:
+  outside_capture() { check(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  outside_capture(const outside_capture&) = delete;
+  outside_capture& operator=(const outside_capture&) = delete;
+
+private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 inline cudaPointerAttributes pointer_attributes(std::uintptr_t address) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, reinterpret_cast<const void*>(address)));

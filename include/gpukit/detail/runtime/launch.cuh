@@ -1,7 +1,7 @@
 // The one place where kernels are launched.
 #pragma once
 
-#include <gpukit/runtime.cuh>
+#include <gpukit/detail/runtime/trace.cuh>
 
 #include <vector>
 
@@ -19,23 +19,24 @@ struct launch_shape {
 
 struct kernel_info {
   bool waits_for_previous; ///< false for code built below sm_90, whatever GPU it runs on
-  int resident_blocks;     ///< how many blocks the whole GPU holds at once
+  int sm_count;
+  int blocks_on_sm; ///< at once
 };
 
-/// Asks the runtime once for each thread and device: resident_blocks is for the block that was first asked about.
+/// Asks the runtime once for each thread and device: blocks_on_sm is for the block that was first asked about.
 template <auto Kernel>
 GPUKIT_HIDDEN kernel_info inspect_kernel(int threads, int shared_bytes = 0) {
   thread_local std::vector<kernel_info> by_device;
   const auto device = static_cast<std::size_t>(current_ordinal());
   if (by_device.size() <= device) by_device.resize(device + 1);
-  if (by_device[device].resident_blocks == 0) {
+  if (by_device[device].sm_count == 0) {
     const auto* kernel = reinterpret_cast<const void*>(Kernel);
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, kernel));
     int per_sm = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel, threads, shared_bytes));
-    by_device[device] = {attributes.ptxVersion >= 90,
-                         larger(per_sm, 1) * device_attribute(cudaDevAttrMultiProcessorCount)};
+    by_device[device] = {attributes.ptxVersion >= 90, device_attribute(cudaDevAttrMultiProcessorCount),
+                         larger(per_sm, 1)};
   }
   return by_device[device];
 }
@@ -79,7 +80,9 @@ GPUKIT_HIDDEN void launch(launch_shape shape, cudaStream_t stream, const Argumen
                                   &start_early,
                                   inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).waits_for_previous ? 1U
                                                                                                                : 0U};
+  traced_call::check_stream(stream, "before");
   launch_with(Kernel, config, arguments...);
+  traced_call::check_stream(stream, "in");
 }
 
 } // namespace detail

@@ -5,7 +5,7 @@
 // With several workers at different steps, the CPU, both directions of the link and the GPU are all busy.
 #pragma once
 
-#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/runtime/scratch.cuh>
 
 #include <condition_variable>
 #include <cstring>
@@ -20,7 +20,6 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 using device_memory = std::unique_ptr<char, destroy_with<cudaFree>>;
-using pinned_memory = std::unique_ptr<char, destroy_with<cudaFreeHost>>;
 
 inline device_memory allocate_on_device(index_t bytes) {
   void* memory = nullptr;
@@ -69,10 +68,9 @@ public:
       element_bytes_ += array.element_bytes;
       staged_bytes_ += array.is_pinned ? 0 : array.element_bytes;
     }
-    // One core copies at a fraction of the link's speed, and small chunks pin little memory, which is slow to do.
-    // With nothing to copy, a few large chunks keep the link full.
-    const index_t wanted_bytes = staged_bytes_ > 0 ? 2 << 20 : 32 << 20;
-    const index_t wanted_workers = staged_bytes_ > 0 ? 12 : 3;
+    // One core copies at a fraction of the link's speed. With nothing to copy, a few large chunks keep the link full.
+    const index_t wanted_bytes = staged_bytes_ > 0 ? 4 << 20 : 32 << 20;
+    const index_t wanted_workers = staged_bytes_ > 0 ? 10 : 3;
     const index_t least = spare_bytes_ + granule * element_bytes_;
     if (budget - reserved < least) {
       reject(function, "device_bytes is " + std::to_string(budget) + ", but this call needs at least " +
@@ -121,7 +119,7 @@ private:
   static constexpr index_t granule = 256; // elements in a chunk come in these, so that every buffer is aligned
 
   struct worker {
-    pinned_memory staging;
+    slot_lease staging;
     unique_stream stream;
   };
 
@@ -149,7 +147,7 @@ private:
         if (c.number >= last_) break;
         c.first = c.number * chunk_size_;
         c.size = smaller(chunk_size_, size_ - c.first);
-        pass_through(c, workers_[i].staging.get(), launch);
+        pass_through(c, staged_bytes_ > 0 ? static_cast<char*>(workers_[i].staging->memory) : nullptr, launch);
       }
     } catch (...) {
       update([&] {
@@ -166,9 +164,8 @@ private:
   void set_up(worker& w, char* spare) const {
     w.stream = make_stream(cudaStreamDefault); // so that it waits for the caller's work on the default stream
     check(cudaMemsetAsync(spare, 0, spare_bytes_, w.stream.get()));
-    void* staging = nullptr;
-    if (staged_bytes_ > 0) check(cudaMallocHost(&staging, chunk_size_ * staged_bytes_));
-    w.staging.reset(static_cast<char*>(staging));
+    // Pinning memory takes longer than uploading it twenty times, so the pool keeps it for the next call.
+    if (staged_bytes_ > 0) w.staging.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * staged_bytes_));
   }
 
   void pass_through(const chunk& c, char* staging, const std::function<void(const chunk&)>& launch) const {

@@ -30,18 +30,6 @@ struct scratch {
   }
 };
 
-/// Lets this thread allocate and wait while a capture is open, here or in another thread.
-class GPUKIT_HIDDEN outside_capture {
-public:
-  outside_capture() { check(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  outside_capture(const outside_capture&) = delete;
-  outside_capture& operator=(const outside_capture&) = delete;
-
-private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
 /// Differs for each device, and after each reset. The runtime has no such query, but it hands out the driver's.
 GPUKIT_HIDDEN inline unsigned long long context_id() {
   static const auto get_id = [] {
@@ -130,7 +118,7 @@ public:
     return found->memory;
   }
 
-  /// Pinned memory for the result of a waiting call, which clears `held` when it has read it.
+  /// Pinned memory for a call that waits, and clears `held` when it is done.
   slot& borrow_pinned(index_t bytes) {
     const std::scoped_lock lock(mutex_);
     if (slot* found = hold(pinned_, bytes, [](const slot&) { return true; })) return *found;

@@ -6,17 +6,15 @@
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-#ifndef TUNE_CYCLE
-#define TUNE_CYCLE 4
-#endif
 
 /// Half of a block moves a tile of a square, and half its mirror image. Their loads may also touch bytes that another
 /// block is writing, but those are shifted out unused.
 template <class Word, int Team>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, TUNE_RES / larger(2 * Team, 64))
-    swap_tiles(const __grid_constant__ tile_plan plan, tile_pairs pairs) {
+GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, (sizeof(Word) < 4 ? 1024 : 1280) / larger(2 * Team, 64))
+    transpose_square_kernel(const __grid_constant__ tile_plan plan, tile_pairs pairs) {
   wait_for_previous_kernel();
   const auto [row, col] = pairs[blockIdx.x];
+  if (row < 0) return;
   const bool mirrored = threadIdx.x >= Team;
   tile_place place = plan.place(mirrored ? col : row, mirrored ? row : col, 0);
   if (mirrored && row == col) place.in.runs = place.out.runs = 0;
@@ -27,7 +25,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, TUNE_RES / larger(2 * 
 /// Moves one word of each block of a cycle.
 template <class Word>
 __device__ void rotate_cycle(const block_cycles& cycles, int leader, index_t byte) {
-  constexpr int loads_in_flight = TUNE_CYCLE;
+  constexpr int loads_in_flight = 4;
   const auto word = [&](int block) -> Word& { return *global_pointer<Word>(cycles.address(block) + byte); };
   const Word first = word(leader);
   int hole = leader;
@@ -54,7 +52,7 @@ __device__ void rotate_cycle(const block_cycles& cycles, int leader, index_t byt
 /// A thread carries the same word of every block round every cycle, so threads never meet. Takes whole warps, whose
 /// lanes share the search for the cycles.
 template <class Word>
-GPUKIT_HIDDEN __global__ void follow_cycles(const __grid_constant__ block_cycles cycles) {
+GPUKIT_HIDDEN __global__ void follow_cycles_kernel(const __grid_constant__ block_cycles cycles) {
   wait_for_previous_kernel();
   const index_t byte = (index_t{blockIdx.x} * blockDim.x + threadIdx.x) * sizeof(Word);
   for (int first = 0; first < cycles.blocks(); first += warp_size) {

@@ -221,22 +221,29 @@ struct tile_pairs {
     int col;
   };
 
-  divisor<int> width; ///< tiles along a side, made odd
+  explicit tile_pairs(int side) : side_(side), width_(side | 1) {}
 
-  explicit tile_pairs(int side) : width(side | 1), side_(side) {}
+  /// A few of these numbers name no pair.
+  [[nodiscard]] index_t count() const { return ceil_div(height(), band) * band * width_.value(); }
 
-  [[nodiscard]] index_t count() const { return index_t{side_} * (side_ + 1) / 2; }
-
-  /// Each short row of the triangle joins a long one, which makes a rectangle.
+  /// Each short row of the triangle joins a long one, which makes a rectangle. That is numbered down bands of a few
+  /// rows, so that tiles which share sectors move at about the same time, on both sides of the diagonal.
   [[nodiscard]] __host__ __device__ pair operator[](int i) const {
-    const auto [row, col] = width.divide(i);
+    const auto [bands, col] = width_.divide(i / band);
+    const int row = bands * band + i % band;
+    if (row >= height()) return {-1, -1};
     if (row + col < side_) return {row, row + col};
-    const int folded = width.value() == side_ ? side_ - row : side_ - 1 - row;
+    const int folded = width_.value() == side_ ? side_ - row : side_ - 1 - row;
     return {folded, folded + row + col - side_};
   }
 
 private:
+  static constexpr int band = 8;
+
+  [[nodiscard]] __host__ __device__ int height() const { return (side_ + 1) / 2; }
+
   int side_;
+  divisor<int> width_;
 };
 
 } // namespace detail

@@ -8,35 +8,32 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-#ifndef TUNE_THREADS
-#define TUNE_THREADS 256
-#endif
-inline tile_request tuned;
-inline int tuned_blocks = 512;
-inline bool tuned_gather = false;
-inline float tuned_square = 0.6;
-inline int tuned_quantum = 64;
-
 template <class Policy>
 struct tiling {
   static_assert(cuda::std::is_same_v<Policy, automatic>,
                 "the first template argument of a gpukit transpose must be a gpukit::tile_policy");
-  static constexpr int threads = TUNE_THREADS;
+
+  static constexpr int threads = 256;
 
   /// Small arrays get small tiles, so that every SM has some.
-  static tile_request request(index_t bytes) {
-    tile_request r = tuned;
-    r.bytes = TUNE(bytes, 32768);
-    r.bytes = static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / TUNE(blocks, 512)), 4096, r.bytes));
-    return r;
+  static tile_request request(index_t bytes, int most = 16 << 10) {
+    return {static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / 512), 4 << 10, most))};
   }
 };
 
 template <int Rows, int Cols, int Threads>
 struct tiling<tile_policy<Rows, Cols, Threads>> {
   static constexpr int threads = Threads;
-  static tile_request request(index_t) { return {32768, {Cols, Rows}}; }
+  static tile_request request(index_t, int = 0) { return {32 << 10, {Cols, Rows}}; }
 };
+
+/// Narrow words are short of instructions, and larger tiles spread the cost of finding one. A plain matrix needs more
+/// of the cache that shared memory takes from.
+inline int best_tile_bytes(const word_move& move) {
+  if (move.word_bytes >= 4) return 16 << 10;
+  const bool is_plain = move.axes.rank == 2 && smaller(move.axes.axes[0].extent, move.axes.axes[1].extent) > 128;
+  return is_plain ? TUNE(plain, 20) << 10 : TUNE(other, 32) << 10;
+}
 
 /// Calls `work` with a word of that size. Sizes below the elements' alignment cannot occur and are not compiled.
 template <int Least, class Work>
@@ -51,14 +48,15 @@ template <class Policy, int Alignment>
 void run_move(const word_move& move, cudaStream_t stream) {
   constexpr int threads = tiling<Policy>::threads;
   const index_t words = move.axes.size();
-  const std::optional<tile_plan> plan = tile_planner(move, tiling<Policy>::request(words * move.word_bytes)).plan();
+  const std::optional<tile_plan> plan =
+      tile_planner(move, tiling<Policy>::request(words * move.word_bytes, best_tile_bytes(move))).plan();
   with_word<Alignment>(move.word_bytes, [&](auto word) {
     using Word = decltype(word);
-    if (plan && !tuned_gather) {
-      launch<move_tiles<Word, threads>>({plan->tiles, threads, plan->shared_bytes}, stream, *plan);
+    if (plan) {
+      launch<transpose_kernel<Word, threads>>({plan->tiles, threads, plan->shared_bytes}, stream, *plan);
     } else {
-      launch<gather_words<Word>>({smaller(ceil_div(words, threads), max_grid_blocks), threads}, stream,
-                                 plan_gather(move));
+      launch<gather_kernel<Word>>({smaller(ceil_div(words, threads), max_grid_blocks), threads}, stream,
+                                  plan_gather(move));
     }
   });
 }
@@ -70,11 +68,8 @@ bool swap_square(const array_info& matrix, cudaStream_t stream) {
   constexpr int order[] = {1, 0};
   tile_request request = tiling<Policy>::request(matrix.span_bytes());
   int side = smaller(request.step[reading], request.step[writing]);
-  if (side == 0) {
-    side = larger(static_cast<int>(std::sqrt(request.bytes * tuned_square / matrix.element_bytes)), 1);
-    const int quantum = larger(tuned_quantum / (matrix.element_bytes & -matrix.element_bytes), 1);
-    if (side > quantum) side -= side % quantum;
-  }
+  if (side == 0) side = ceil_power_of_two(std::sqrt(request.bytes / matrix.element_bytes) + 1) / 2;
+  side = larger(side, 1);
   request.step[reading] = request.step[writing] = side;
   request.in_place = true;
   const word_move move = plan_move(matrix, matrix, order);
@@ -82,7 +77,8 @@ bool swap_square(const array_info& matrix, cudaStream_t stream) {
   if (!plan) return false;
   const tile_pairs pairs(plan->in.tiles.value());
   with_word<Alignment>(move.word_bytes, [&](auto word) {
-    launch<swap_tiles<decltype(word), team>>({pairs.count(), 2 * team, 2 * plan->shared_bytes}, stream, *plan, pairs);
+    launch<transpose_square_kernel<decltype(word), team>>({pairs.count(), 2 * team, 2 * plan->shared_bytes}, stream,
+                                                          *plan, pairs);
   });
   return true;
 }
@@ -124,8 +120,8 @@ void run_in_place(const array_info& matrix, index_t scratch_budget, cudaStream_t
     const int word_bytes = access_dividing(cycles.block_bytes | static_cast<index_t>(cycles.matrix));
     with_word<Alignment>(word_bytes, [&](auto word) {
       constexpr int threads = 256;
-      launch<follow_cycles<decltype(word)>>({ceil_div(cycles.block_bytes / word_bytes, threads), threads}, stream,
-                                            cycles);
+      launch<follow_cycles_kernel<decltype(word)>>({ceil_div(cycles.block_bytes / word_bytes, threads), threads},
+                                                   stream, cycles);
     });
   }
   run_copies(steps.after);

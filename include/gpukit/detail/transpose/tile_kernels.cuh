@@ -8,13 +8,6 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-#ifndef TUNE_FLIGHT
-#define TUNE_FLIGHT 4
-#endif
-#ifndef TUNE_RES
-#define TUNE_RES 1280
-#endif
-
 template <class T>
 __device__ T* global_pointer(std::uintptr_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
@@ -50,7 +43,7 @@ public:
 private:
   static constexpr int word_bytes = sizeof(Word);
   static constexpr int piece_words = piece_bytes / word_bytes;
-  static constexpr int loads_in_flight = TUNE_FLIGHT;
+  static constexpr int loads_in_flight = 4;
   using cell = word_t<cell_bytes(word_bytes)>;
   static constexpr int piece_cells = piece_bytes / sizeof(cell);
 
@@ -95,24 +88,23 @@ private:
       struct {
         tile<cell, piece_cells> cells;
         cell next;
-        int row;
+        int row; ///< with the skew in its two low bits, which saves a register
         int byte;
         int end;
-        int skew;
       } loads[loads_in_flight];
 #pragma unroll
       for (int i = 0; i < loads_in_flight; ++i) {
         auto& load = loads[i];
         const auto [run, piece] = plan_.in.pieces.divide(smaller(first + i * Threads, count - 1));
         const input_run input = inputs_[run];
-        load.row = run * plan_.layout.pitch;
         load.byte = input.first + piece * piece_bytes;
         load.end = first + i * Threads < count ? input.end : 0;
-        load.skew = word_bytes < 4 ? static_cast<int>(input.address % 4) : 0;
-        const auto* address = global_pointer<const tile<cell, piece_cells>>(input.address - load.skew) + piece;
+        const int skew = word_bytes < 4 ? static_cast<int>(input.address % 4) : 0;
+        load.row = opaque(run * plan_.layout.pitch + skew);
+        const auto* address = global_pointer<const tile<cell, piece_cells>>(input.address - skew) + piece;
         const bool wanted = larger(load.byte, 0) < load.end;
         if (wanted) load.cells = load_tile<cell, piece_cells>(address);
-        if (wanted && load.skew > 0) load.next = *reinterpret_cast<const cell*>(address + 1);
+        if (wanted && skew > 0) load.next = *reinterpret_cast<const cell*>(address + 1);
       }
 #pragma unroll
       for (const auto& load : loads) {
@@ -120,10 +112,10 @@ private:
         for (int c = 0; c < piece_cells; ++c) {
           cell value = load.cells[c];
           if constexpr (word_bytes < 4) {
-            value = __funnelshift_r(value, c + 1 < piece_cells ? load.cells[c + 1] : load.next, 8 * load.skew);
+            value = __funnelshift_r(value, c + 1 < piece_cells ? load.cells[c + 1] : load.next, 8 * load.row);
           }
           const int byte = load.byte + c * sizeof(cell);
-          const int offset = opaque(plan_.layout.swizzled(load.row + byte));
+          const int offset = opaque(plan_.layout.swizzled((word_bytes < 4 ? load.row & -4 : load.row) + byte));
           if (static_cast<unsigned>(byte) < static_cast<unsigned>(load.end))
             *reinterpret_cast<cell*>(data_ + offset) = value;
         }
@@ -174,15 +166,15 @@ __device__ inline char* dynamic_shared_memory() {
 }
 
 template <class Word, int Threads>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, TUNE_RES / larger(Threads, 64))
-    move_tiles(const __grid_constant__ tile_plan plan) {
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, 1280 / larger(Threads, 64))
+    transpose_kernel(const __grid_constant__ tile_plan plan) {
   wait_for_previous_kernel();
   staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory(), threadIdx.x).move();
 }
 
 /// For views whose elements have gaps between them, which leaves a tile nothing to gain.
 template <class Word>
-GPUKIT_HIDDEN __global__ void gather_words(const __grid_constant__ gather_plan plan) {
+GPUKIT_HIDDEN __global__ void gather_kernel(const __grid_constant__ gather_plan plan) {
   wait_for_previous_kernel();
   const index_t threads = index_t{gridDim.x} * blockDim.x;
   for (index_t i = index_t{blockIdx.x} * blockDim.x + threadIdx.x; i < plan.words; i += threads) {

@@ -10,17 +10,13 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 inline constexpr int max_tile_shared_bytes = 48 * 1024; // what every GPU gives a block
+inline constexpr int long_line_bytes = 8192;            // a line that gains nothing from another axis
 inline constexpr int max_tile_runs = 512;               // bounds the tables of runs
 
 struct tile_request {
-  int bytes = 32 * 1024;
+  int bytes;
   int step[2] = {0, 0}; ///< of a caller's own tile, for each side
   bool in_place = false;
-  float aspect = 1;
-  int max_shared = max_tile_shared_bytes;
-  float in_cost = 12, out_cost = 12, ragged_cost = 64, tile_cost = 1024;
-  int halo_core = 128;
-  int line = 8192;
 };
 
 /// One way to cut a move into tiles. Sets of axes are bit masks.
@@ -146,7 +142,7 @@ private:
     const auto can_grow = [&](int s) {
       const tile_cut::side& side = cut.sides[s];
       return side.line_axes < chains_[s].length && !has(taken, chains_[s].axis[side.line_axes]) &&
-             (side.extent == 1 || side.line_bytes() < request_.line);
+             (side.extent == 1 || side.line_bytes() < long_line_bytes);
     };
     const auto grow = [&](int s) {
       const int d = chains_[s].axis[cut.sides[s].line_axes++];
@@ -182,8 +178,9 @@ private:
     // Each index of one window brings runs on the other side.
     const index_t most_in = smaller(room, max_tile_runs * out.core_bytes / cut.core_bytes);
     const index_t most_out = smaller(room, max_tile_runs * in.core_bytes / cut.core_bytes);
+    // Input runs are at least as long as output runs, because short reads lose more than short writes.
     const index_t balanced =
-        index_t{1} << (63 - __builtin_clzll(index_t(request_.aspect * room * out.core_bytes) / in.core_bytes | 1)) / 2;
+        index_t{1} << (63 - __builtin_clzll(TUNE(aspect, 4) * room * out.core_bytes / in.core_bytes | 1)) / 2;
     const index_t wanted = larger(balanced, room / smaller(out.extent, most_out));
     in.step = even_step(in, smaller(wanted, most_in));
     out.step = even_step(out, smaller(room / in.step, most_out));
@@ -202,20 +199,22 @@ private:
 
   [[nodiscard]] int halo(const tile_cut& cut) const {
     const tile_cut::side& out = cut.sides[writing];
-    if (request_.in_place || out.step == out.extent || out.core_bytes > request_.halo_core) return 0;
+    if (request_.in_place || out.step == out.extent || out.core_bytes > 128) return 0;
     return static_cast<int>(ceil_div(sector_bytes - output_alignment(cut), out.core_bytes));
   }
 
   /// Overheads as a share of the bytes that move.
   [[nodiscard]] float cost(const tile_cut& cut) const {
     const auto& [in, out] = cut.sides;
+    constexpr float run_cost = 12; // each in the bytes that could move instead
+    constexpr float ragged_cost = 64;
+    constexpr float tile_cost = 1024;
     const auto per = [](float overhead, index_t bytes) { return overhead / static_cast<float>(bytes); };
     const index_t tile_bytes = cut.core_bytes * out.step * (cut.shared_group ? 1 : in.step);
-    float sum = per(request_.in_cost, in.run_bytes()) + per(request_.out_cost, out.run_bytes()) +
-                per(request_.tile_cost, tile_bytes);
+    float sum = per(run_cost, in.run_bytes()) + per(run_cost, out.run_bytes()) + per(tile_cost, tile_bytes);
     if (output_alignment(cut) < sector_bytes) {
       const int extra = halo(cut);
-      sum += per(request_.ragged_cost, extra > 0 ? out.line_bytes() : out.run_bytes()) + per(0.3F * extra, out.step);
+      sum += per(ragged_cost, extra > 0 ? out.line_bytes() : out.run_bytes()) + per(0.3F * extra, out.step);
     }
     return sum;
   }
@@ -266,7 +265,7 @@ private:
     const index_t data_bytes = round_up(in_runs * pitch, 128);
     const index_t shared_bytes =
         data_bytes + round_up(out_runs * sizeof(output_run) + in_runs * sizeof(input_run), 128);
-    if (shared_bytes * (request_.in_place ? 2 : 1) > request_.max_shared) {
+    if (shared_bytes * (request_.in_place ? 2 : 1) > max_tile_shared_bytes) {
       if (in.step == 1 && out.step == 1) return std::nullopt;
       for (tile_cut::side& side : cut.sides) side.step = (side.step + 1) / 2;
       return build(cut);

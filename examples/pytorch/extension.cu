@@ -1,0 +1,75 @@
+// minmax, axis reductions and permute as PyTorch operators, on its tensors and its current stream.
+#include <gpukit/minmax.cuh>
+#include <gpukit/transpose.cuh>
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/empty.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+#include <torch/library.h>
+
+namespace {
+
+constexpr int most_axes = 5;
+
+template <class T, int Rank = most_axes>
+auto view_of(const at::Tensor& tensor) {
+  return gpukit::strided<Rank>(static_cast<T*>(tensor.data_ptr()), tensor.sizes(), tensor.strides());
+}
+
+/// Calls work(T{}, stream) on the tensor's device, with its element type.
+template <class Work>
+void dispatch(const at::Tensor& tensor, Work work) {
+  const c10::cuda::CUDAGuard on_its_device(tensor.device());
+  cudaStream_t stream = c10::cuda::getCurrentCUDAStream();
+  if (tensor.scalar_type() == at::kFloat) return work(float{}, stream);
+  if (tensor.scalar_type() == at::kHalf) return work(__half{}, stream);
+  TORCH_CHECK_TYPE(tensor.scalar_type() == at::kByte, "this example takes float32, float16 and uint8");
+  work(std::uint8_t{}, stream);
+}
+
+/// The least and the greatest element, as a tensor of two.
+at::Tensor minmax(const at::Tensor& in) {
+  at::Tensor out = at::empty({2}, in.options());
+  dispatch(in, [&](auto x, cudaStream_t stream) {
+    using T = decltype(x);
+    auto* const both = static_cast<gpukit::minmax_result<T>*>(out.data_ptr());
+    gpukit::reduce_into(view_of<T>(in), both, gpukit::ops::minmax{}, stream);
+  });
+  return out;
+}
+
+template <class Op>
+at::Tensor along(const at::Tensor& in, std::int64_t axis) {
+  TORCH_CHECK_INDEX(axis >= 0 && axis < in.dim(), "the tensor has no axis ", axis);
+  std::vector<std::int64_t> kept = in.sizes().vec();
+  kept.erase(kept.begin() + axis);
+  const at::ScalarType sum_type = in.is_floating_point() ? at::kFloat : at::kUInt64;
+  at::Tensor out =
+      at::empty(kept, in.options().dtype(std::is_same_v<Op, gpukit::ops::sum> ? sum_type : in.scalar_type()));
+  dispatch(in, [&](auto x, cudaStream_t stream) {
+    using T = decltype(x);
+    gpukit::reduce_axis(view_of<T>(in), axis, view_of<gpukit::result_t<Op, T>, most_axes - 1>(out), Op{}, stream);
+  });
+  return out;
+}
+
+/// in.permute(axes).contiguous()
+at::Tensor permute(const at::Tensor& in, at::IntArrayRef axes) {
+  at::Tensor out = at::empty(in.permute(axes).sizes(), in.options());
+  std::vector<std::int64_t> all = axes.vec();
+  while (all.size() < most_axes) all.push_back(all.size());
+  dispatch(in, [&](auto x, cudaStream_t stream) {
+    gpukit::permute(view_of<decltype(x)>(in), view_of<decltype(x)>(out), all, stream);
+  });
+  return out;
+}
+
+} // namespace
+
+TORCH_LIBRARY(gpukit, library) {
+  library.def("minmax", minmax);
+  library.def("sum", along<gpukit::ops::sum>);
+  library.def("amax", along<gpukit::ops::max>);
+  library.def("permute", permute);
+}

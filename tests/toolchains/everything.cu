@@ -1,0 +1,43 @@
+// Every kernel, for elements of each width. It is compiled, with each toolchain, but not run.
+#include <gpukit/gpukit.cuh>
+
+namespace ops = gpukit::ops;
+using gpukit::view;
+
+template <class T, class Op>
+void reduce_each_way(T* data, Op op) {
+  auto* const out = reinterpret_cast<gpukit::result_t<Op, T>*>(data);
+  gpukit::reduce_into(view(data, 6), out, op);
+  gpukit::reduce_axis(view(data, 2, 3), 0, view(out, 3), op);
+}
+
+template <class T>
+__global__ void own_kernel(T* data) {
+  gpukit::atomic_combine(data, gpukit::block_reduce<64>(data[threadIdx.x], gpukit::maximum{}), gpukit::plus{});
+}
+
+template <class T>
+void use_everything(T* data) {
+  const auto matrix = view(data, 2, 3);
+  gpukit::add(matrix, gpukit::broadcast(view(data, 3), matrix, 1), matrix);
+  gpukit::fill(gpukit::pitched(data, 2, 3, 64), 1);
+  gpukit::transpose(matrix, view(data, 3, 2));
+  gpukit::transpose_in_place(matrix);
+  reduce_each_way(data, ops::sum{});
+  reduce_each_way(data, ops::minmax{});
+  reduce_each_way(data, ops::argmax{});
+  own_kernel<<<1, 64>>>(data);
+}
+
+void use_everything() {
+  use_everything<unsigned char>(nullptr);
+  use_everything<__half>(nullptr);
+  use_everything<float>(nullptr);
+  use_everything<double>(nullptr);
+  reduce_each_way<float>(nullptr, ops::moments{});
+  reduce_each_way<float>(nullptr, ops::exact_sum{});
+  reduce_each_way<int>(nullptr, ops::in_order(0, gpukit::plus{}));
+  gpukit::exact_sum(view<double*>(nullptr, 1));
+  gpukit::argminmax(view<__nv_bfloat16*>(nullptr, 1));
+  gpukit::streamed::reduce(view<float*>(nullptr, 1), ops::fuse(ops::sum{}, ops::skip_nan(ops::min{})));
+}
