@@ -41,7 +41,7 @@ template <class T>
 void race_exact(int64_t bytes, int range) {
   race_alone<T>(
       "exact sum/" + type_text<T>() + " over 2^" + std::to_string(range), bytes, ops::exact_sum{},
-      [=](auto v) {
+      [=]([[maybe_unused]] auto v) {
         if constexpr (sizeof(T) > 2)
           gpukit::transform(gpukit::zip(v, gpukit::indices(v.size())), v, scatter{range}, stream());
       },

@@ -50,7 +50,7 @@ index_t offset_of(const array_info& array, index_t index) {
   return offset;
 }
 
-std::multiset<index_t> bytes_of(const array_info& array) {
+std::multiset<index_t> covered_bytes(const array_info& array) {
   std::multiset<index_t> bytes;
   for (index_t i = 0; i < array.shape.size(); ++i) {
     for (int b = 0; b < array.element_bytes; ++b) bytes.insert(array.address + offset_of(array, i) + b);
@@ -63,7 +63,7 @@ template <class Walk>
 bool walks_well(const Walk& walk, const array_info (&arrays)[2]) {
   constexpr int n = Walk::tile_size;
   std::vector<int> visits(arrays[0].shape.size());
-  const auto inside = bytes_of(arrays[1]);
+  const auto inside = covered_bytes(arrays[1]);
   bool well = true;
   const auto visit = [&](const auto& at) {
     for (int i = 0; i < at.size; ++i) {
@@ -154,8 +154,8 @@ TEST_CASE("overlaps agrees with comparing every byte") {
       a = test::array_at(4096 + d.below(60), static_cast<int>(1 + d.below(4)), 1, d.any_shape(d.below(4), 4));
       for (index_t& stride : a.stride) stride = d.below(40);
     }
-    const auto a = bytes_of(arrays[0]);
-    const auto b = bytes_of(arrays[1]);
+    const auto a = covered_bytes(arrays[0]);
+    const auto b = covered_bytes(arrays[1]);
     const bool shared = std::any_of(a.begin(), a.end(), [&](index_t byte) { return b.count(byte) > 0; });
     REQUIRE(overlaps(arrays[0], arrays[1]) == shared);
     REQUIRE(overlaps_itself(arrays[0]) == (std::adjacent_find(a.begin(), a.end()) != a.end()));

@@ -117,6 +117,16 @@ TEST_CASE("reduce_into overwrites its output and may widen it", "[gpu]") {
   CHECK(gpukit::sum(view(static_cast<float*>(nullptr), 0, 5)) == 0);
 }
 
+TEST_CASE("strided pads lists that are shorter than its rank, and rejects the rest") {
+  auto* const data = test::made_up_pointer<float>(4096);
+  const auto padded = gpukit::strided<3>(data, std::vector{5, 6}, std::vector{1, 5});
+  CHECK((padded.extent(1) == 6 && padded.stride(1) == 5 && padded.extent(2) == 1));
+  test::rejects([&] { gpukit::strided<1>(data, {5, 6}, {1, 5}); }, {"gpukit::strided", "2 extents", "at most 1"});
+  test::rejects([&] { gpukit::strided<2>(data, {5, 6}, {1}); }, {"1 strides"});
+  test::rejects([&] { gpukit::sum(gpukit::strided<2>(data, {5, -6}, {1, 5})); }, {"negative extent"});
+  test::rejects([&] { gpukit::sum(gpukit::strided<2>(data, {5, 6}, {1, -5})); }, {"strides that are negative"});
+}
+
 TEST_CASE("reductions reject bad arguments") {
   auto* const p = test::made_up_pointer<float>(0x10000);
   float* const null = nullptr;

@@ -52,6 +52,13 @@ __device__ T fold_first_lanes(T x, Combine combine, int lanes) {
   return x;
 }
 
+/// A __shared__ variable may have no constructor, not even one that a member of a union brings.
+template <class T>
+struct alignas(T) bytes_of {
+  unsigned char bytes[sizeof(T)];
+  __device__ T& value() { return *reinterpret_cast<T*>(bytes); }
+};
+
 /// Folds a block into its thread 0, in thread order. A barrier must come between two calls.
 template <int Threads, class T, class Combine>
 __device__ T fold_block(T x, Combine combine) {
@@ -64,10 +71,10 @@ __device__ T fold_block(T x, Combine combine) {
     x = fold_first_lanes(x, combine, larger(odd_lanes, 1));
   }
   if constexpr (warps > 1) {
-    __shared__ uninitialized<T> of_warp[warps];
-    if (thread % warp_size == 0) of_warp[thread / warp_size].value = x;
+    __shared__ bytes_of<T> of_warp[warps];
+    if (thread % warp_size == 0) of_warp[thread / warp_size].value() = x;
     __syncthreads();
-    if (thread < warps) x = fold_first_lanes(of_warp[thread].value, combine, warps);
+    if (thread < warps) x = fold_first_lanes(of_warp[thread].value(), combine, warps);
   }
   return x;
 }
@@ -113,12 +120,12 @@ template <int Threads, class T, class Combine>
 __device__ T block_reduce(T x, Combine combine) {
   static_assert(Threads >= 1 && Threads <= 1024, "gpukit::block_reduce takes 1 to 1024 threads");
   static_assert(detail::is_plain_data<T>, "gpukit::block_reduce takes a trivially copyable type");
-  __shared__ detail::uninitialized<T> total;
+  __shared__ detail::bytes_of<T> total;
   x = detail::fold_block<Threads>(x, combine);
   if constexpr (Threads <= detail::warp_size) __syncthreads(); // a lone warp met no barrier since it last read `total`
-  if (detail::thread_rank() == 0) total.value = x;
+  if (detail::thread_rank() == 0) total.value() = x;
   __syncthreads();
-  return total.value;
+  return total.value();
 }
 
 /// Atomically replaces *target by combine(*target, x), with relaxed order. `target` is aligned to sizeof(T).

@@ -45,7 +45,8 @@ public:
       check_nccl(ncclCommGetAsyncError(comm_, &state));
       check_nccl(state);
       const cudaError_t done = state == ncclInProgress ? cudaErrorNotReady : cudaStreamQuery(stream);
-      if (done != cudaErrorNotReady) return check(done);
+      if (done == cudaSuccess) return;
+      if (done != cudaErrorNotReady) check(done);
       std::this_thread::yield();
     }
   }

@@ -10,9 +10,8 @@ namespace test {
 /// Finite values over the lowest `exponents` exponents, nine in ten of which cancel in pairs.
 template <class T>
 host_array<T> cancelling_values(std::int64_t size, int exponents, std::mt19937_64& random) {
-  constexpr int fraction_bits = std::is_same_v<T, __half> ? 10
-                                : sizeof(T) == 2          ? 7
-                                                          : std::numeric_limits<T>::digits - 1; // NOLINT
+  constexpr int half_bits = std::is_same_v<T, __half> ? 10 : 7;
+  constexpr int fraction_bits = sizeof(T) == 2 ? half_bits : std::numeric_limits<T>::digits - 1;
   constexpr std::uint64_t sign = std::uint64_t{1} << (8 * sizeof(T) - 1);
   const std::uint64_t limit = std::min<std::uint64_t>(exponents, (sign >> fraction_bits) - 1);
   host_array<T> values(size);

@@ -56,7 +56,8 @@ std::int64_t first_extreme(elements<T> in, int sign, bool skip_nan, bool zeros_d
     const long double x = sign * exactly(in[i]);
     if (std::isnan(x) && !skip_nan) return i;
     const bool better_zero = zeros_differ && x == best_value && std::signbit(best_value) && !std::signbit(x);
-    if (std::isnan(x) || !(best < 0 || x > best_value || better_zero)) continue;
+    const bool is_better = best < 0 || x > best_value || better_zero;
+    if (std::isnan(x) || !is_better) continue;
     best = i;
     best_value = x;
   }

@@ -11,7 +11,7 @@ namespace test {
 
 /// Checks that the call throws std::invalid_argument, with each of the words in its message.
 template <class Call>
-void rejects(Call call, std::initializer_list<const char*> words) {
+void rejects(const Call& call, std::initializer_list<const char*> words) {
   try {
     call();
     FAIL_CHECK("no exception; expected one that says " << *words.begin());

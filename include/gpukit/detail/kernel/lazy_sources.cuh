@@ -87,7 +87,9 @@ struct mapped_piece<zipped_piece<Pieces...>, F> {
   zipped_piece<Pieces...> piece;
   const F& f;
 
-  __device__ auto operator[](int i) const { return cuda::std::apply(f, piece[i]); }
+  __device__ auto operator[](int i) const {
+    return cuda::std::apply([&](const auto&... each) { return f(each[i]...); }, piece.pieces);
+  }
 };
 
 template <class Source, class F>

@@ -12,7 +12,7 @@ enum class side : std::uint8_t { min, max };
 
 /// For half types, single or paired.
 template <side Side, bool SkipNan, class T>
-__device__ T extreme_of_halves(T a, T b) {
+__device__ T extreme_of_halves(const T& a, const T& b) {
   constexpr bool is_min = Side == side::min;
   if constexpr (is_half<T>) {
     if constexpr (SkipNan) return is_min ? __hmin(a, b) : __hmax(a, b);

@@ -71,10 +71,10 @@ struct array_source {
   static constexpr source_traits traits{Rank, 1, sizeof(T), sizeof(T), access_dividing(sizeof(T)), Contiguous};
 
   char* data;
-  cuda::std::array<index_t, Rank> extent;
-  cuda::std::array<index_t, Rank> stride;
+  cuda::std::array<index_t, Rank> extent{};
+  cuda::std::array<index_t, Rank> stride{};
 
-  explicit array_source(const array_info& array) : data(reinterpret_cast<char*>(array.address)), extent{}, stride{} {
+  explicit array_source(const array_info& array) : data(reinterpret_cast<char*>(array.address)) {
     for (int d = 0; d < Rank; ++d) {
       extent[d] = array.shape.extent[d];
       stride[d] = array.stride[d];

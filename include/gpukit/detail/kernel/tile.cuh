@@ -26,7 +26,7 @@ template <class To, class From>
 __host__ __device__ To from_bits(From from) { // a reference into memory would be read byte by byte
   static_assert(sizeof(To) <= sizeof(From));
   uninitialized<To> to;
-  memcpy(static_cast<void*>(&to.value), &from, sizeof(To));
+  memcpy(static_cast<void*>(&to.value), static_cast<const void*>(&from), sizeof(To));
   return to.value;
 }
 

@@ -42,7 +42,8 @@ private:
     if (high < 0 || high / common * common < low) return false;
     const index_t most = smaller(last.limit, high / last.stride);
     for (index_t n = ceil_div(larger<index_t>(low - rest, 0), last.stride); n <= most; ++n) {
-      if (--budget < 0 || search(count - 1, low - n * last.stride, high - n * last.stride, budget)) return true;
+      --budget;
+      if (budget < 0 || search(count - 1, low - n * last.stride, high - n * last.stride, budget)) return true;
     }
     return false;
   }

@@ -102,7 +102,7 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
   const array_info& lead = arrays[0];
   const int grain = access_dividing(lead.element_bytes);
   const bool can_align = lead.address % grain == 0 && rows_share_alignment(lead_operand, grain);
-  if (row.stride[lead_operand] != lead.element_bytes || !can_align) return {{}, 0, row.extent};
+  if (row.stride[smaller(lead_operand, Operands - 1)] != lead.element_bytes || !can_align) return {{}, 0, row.extent};
 
   const int head = head_rule(lead, N, 0)(0);
   const bool same_head = rows_share_alignment(lead_operand, smaller(N * grain, widest_access));

@@ -54,7 +54,7 @@ __device__ inline void wait_for_previous_kernel() {
 template <class... Parameters>
 GPUKIT_HIDDEN void launch_with(void (*kernel)(Parameters...), const cudaLaunchConfig_t& config,
                                const cuda::std::type_identity_t<Parameters>&... arguments) {
-  const void* addresses[] = {&arguments...};
+  const void* addresses[] = {static_cast<const void*>(&arguments)...};
   check(cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses)));
 }
 

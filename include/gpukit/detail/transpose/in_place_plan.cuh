@@ -112,7 +112,7 @@ public:
   [[nodiscard]] index_t scratch_bytes() const { return scratch_bytes_; }
 
   [[nodiscard]] in_place_steps steps(std::uintptr_t scratch) const {
-    const in_place_steps tall = tall_steps(scratch);
+    in_place_steps tall = tall_steps(scratch);
     if (!wide_) return tall;
     in_place_steps wide{backwards(tall.after), tall.cycles, backwards(tall.before)};
     wide.cycles.rows = divisor<int>(tall.cycles.cols);

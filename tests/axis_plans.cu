@@ -1,0 +1,95 @@
+// The plans for reductions along axes, without a GPU.
+#include "support/arrays.cuh"
+
+#include <gpukit/reduce.cuh>
+
+#include <catch2/catch_test_macros.hpp>
+
+#include <random>
+
+using namespace gpukit::detail;
+
+namespace {
+
+constexpr int threads = 64;
+constexpr int tile_size = 4;
+
+/// Contiguous floats, reduced along the axes in the mask.
+struct request {
+  array_info in;
+  axis_problem<1> problem;
+
+  request(const shape& s, unsigned mask, int offset)
+      : in(test::array_at(4096 + 4 * offset, 4, 4, s)),
+        problem(s, &in, mask, test::array_at(1 << 30, 4, 4, selected(s, ~mask)), {true, true, false}) {}
+};
+
+/// How often the blocks of a plan take each element, by the rules that its header gives.
+std::vector<int> times_taken(const columns_plan<tile_size, 1, 4>& plan, bool in_order) {
+  std::vector<int> times(plan.size);
+  for (int block = 0; block < plan.blocks; ++block) {
+    const auto box = plan.box(block);
+    const int last_stage = std::min((box.split + 1) * plan.stages_each, plan.stages);
+    for (int slot = 0; slot < plan.threads * tile_size; ++slot) {
+      const auto [slab, thread] = plan.slab_threads.divide(slot / tile_size);
+      const auto [lane, in_row] = plan.lane_pitch.divide(thread * tile_size + slot % tile_size);
+      if (slab >= box.slabs || lane >= plan.lanes || in_row >= box.columns * plan.run.value()) continue;
+      for (int stage = box.split * plan.stages_each; stage < last_stage; ++stage) {
+        const auto [outer, row_stage] = plan.row_stages.divide(stage);
+        const index_t top = plan.outer_rows(outer, plan.slab_origins(box.first_slab + slab)).of[index_operand] +
+                            box.first_column * plan.run.value() + in_row;
+        const index_t first = row_stage * plan.stage_rows + lane * plan.lane_rows;
+        const index_t end = in_order ? first + plan.lane_rows : (row_stage + 1) * plan.stage_rows;
+        for (index_t row = first; row < std::min(end, plan.row.extent); row += plan.step_rows.value()) {
+          ++times.at(top + row * plan.row.stride[index_operand]);
+        }
+      }
+    }
+  }
+  return times;
+}
+
+shape any_shape(std::mt19937& random) {
+  shape s(4);
+  for (int d = 0; d < 4; ++d) s.extent[d] = 1 + random() % 7;
+  s.extent[random() % 4] = 1 + random() % 700;
+  return s;
+}
+
+} // namespace
+
+TEST_CASE("column plans take every element once, within their threads and tickets") {
+  std::mt19937 random(1);
+  int planned = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    CAPTURE(trial);
+    const request r(any_shape(random), random() % 16, 0);
+    const bool in_order = trial % 4 == 0;
+    if (!columns_plan<tile_size, 1, 4>::suits(r.problem, !in_order, threads)) continue;
+    const columns_plan<tile_size, 1, 4> plan(r.problem, in_order, {threads, 2, 5, 3, 8, 64});
+    const std::vector<int> times = times_taken(plan, in_order);
+    REQUIRE(std::count(times.begin(), times.end(), 1) == plan.size);
+    REQUIRE(plan.threads <= threads);
+    REQUIRE((plan.splits.value() == 1 || plan.blocks <= 64));
+    ++planned;
+  }
+  CHECK(planned > 400);
+}
+
+TEST_CASE("staged plans hold their slabs, and their lanes reach every row") {
+  std::mt19937 random(2);
+  constexpr int unroll = 4;
+  int planned = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    CAPTURE(trial);
+    const request r(any_shape(random), random() % 16, trial % 4);
+    if (!staged_plan<tile_size>::suits(r.problem, threads * unroll * tile_size)) continue;
+    const staged_plan<tile_size> plan(r.problem, 4, tile_size, threads, unroll);
+    REQUIRE(plan.slabs * plan.slab_size.value() == r.in.shape.size());
+    REQUIRE(plan.blocks * plan.box_slabs >= plan.slabs);
+    REQUIRE(plan.stretch << plan.lane_bits >= plan.rows);
+    REQUIRE(plan.shared_elements() <= threads * unroll * tile_size * 5 / 4 + 32);
+    ++planned;
+  }
+  CHECK(planned > 100);
+}
