@@ -10,6 +10,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   endif()
 endif()
 
+set(CMAKE_COMPILE_WARNING_AS_ERROR $ENV{CI})
 enable_language(CXX CUDA)
 find_package(CUDAToolkit REQUIRED)
 find_package(Threads REQUIRED)

@@ -217,7 +217,7 @@ TEST_CASE("reductions along axes reach past 2^32 elements", "[gpu][heavy]") {
        {quad{1, 65537, 65539, 1}, quad{1, 1, 65537, 65539}, quad{1, 1, size / 2, 2}, quad{1, size / 255, 255, 1}}) {
     const problem p = dense(e, {0, 2}, 0);
     const device_array<std::uint64_t> out(e[1] * e[3]);
-    gpukit::reduce_axis(gpukit::strided<4>(bytes.data() + size - p.span(), e, p.stride), p.axes,
+    gpukit::reduce_axis(view(bytes.data() + size - p.span(), e[0], e[1], e[2], e[3]), p.axes,
                         view(out.data(), e[1], e[3]), ops::sum{});
     CHECK(static_cast<int64_t>(out.at(out.size() - 1)) == e[2] + 1);
     CHECK(static_cast<int64_t>(gpukit::sum(out)) == p.span() + 1);

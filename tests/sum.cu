@@ -101,8 +101,9 @@ TEST_CASE("a float sum repeats bit for bit, and keeps its bound where a plain on
 TEST_CASE("sum reaches past 2^32 elements", "[gpu][heavy]") {
   test::require_gpu_memory(int64_t{6} << 30);
   const device_array<std::uint8_t> bytes((int64_t{1} << 32) + 77, 3);
-  gpukit::fill(bytes, 255);
-  CHECK(gpukit::sum(bytes) == 255 * static_cast<std::uint64_t>(bytes.size()));
+  gpukit::check(cudaMemset(bytes.data(), 255, bytes.size()));
+  gpukit::check(cudaMemset(bytes.data(), 0, 1000)); // where an index that wraps would land
+  CHECK(gpukit::sum(bytes) == 255 * static_cast<std::uint64_t>(bytes.size() - 1000));
 }
 
 TEST_CASE("reduce_into overwrites its output and may widen it", "[gpu]") {

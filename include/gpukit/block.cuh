@@ -74,7 +74,11 @@ __device__ T fold_block(T x, Combine combine) {
     __shared__ bytes_of<T> of_warp[warps];
     if (thread % warp_size == 0) of_warp[thread / warp_size].value() = x;
     __syncthreads();
-    if (thread < warps) x = fold_first_lanes(of_warp[thread].value(), combine, warps);
+    if constexpr (warps == ceil_power_of_two(warps)) { // a whole warp shuffles in fewer registers
+      if (thread < warp_size) x = fold_lanes(of_warp[thread % warps].value(), combine, warps);
+    } else if (thread < warps) {
+      x = fold_first_lanes(of_warp[thread].value(), combine, warps);
+    }
   }
   return x;
 }

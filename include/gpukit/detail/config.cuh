@@ -7,13 +7,6 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
-#include <cstdlib>
-#define TUNE(name, value)                           \
-  [] {                                              \
-    static const char* e = std::getenv("T_" #name); \
-    static const int v = e ? atoi(e) : value;       \
-    return v;                                       \
-  }()
 
 // The dynamic linker merges templates across shared libraries, so one library could launch another's kernel,
 // built for a different GPU. Naming the namespace after the version and the architectures keeps them apart.

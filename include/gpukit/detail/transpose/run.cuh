@@ -31,8 +31,8 @@ struct tiling<tile_policy<Rows, Cols, Threads>> {
 /// of the cache that shared memory takes from.
 inline int best_tile_bytes(const word_move& move) {
   if (move.word_bytes >= 4) return 16 << 10;
-  const bool is_plain = move.axes.rank == 2 && smaller(move.axes.axes[0].extent, move.axes.axes[1].extent) > 128;
-  return is_plain ? TUNE(plain, 20) << 10 : TUNE(other, 32) << 10;
+  if (move.axes.rank != 2) return 32 << 10;
+  return smaller(move.axes.axes[0].extent, move.axes.axes[1].extent) > 128 ? 20 << 10 : 28 << 10;
 }
 
 /// Calls `work` with a word of that size. Sizes below the elements' alignment cannot occur and are not compiled.

@@ -179,8 +179,7 @@ private:
     const index_t most_in = smaller(room, max_tile_runs * out.core_bytes / cut.core_bytes);
     const index_t most_out = smaller(room, max_tile_runs * in.core_bytes / cut.core_bytes);
     // Input runs are at least as long as output runs, because short reads lose more than short writes.
-    const index_t balanced =
-        index_t{1} << (63 - __builtin_clzll(TUNE(aspect, 4) * room * out.core_bytes / in.core_bytes | 1)) / 2;
+    const index_t balanced = index_t{1} << (63 - __builtin_clzll(4 * room * out.core_bytes / in.core_bytes | 1)) / 2;
     const index_t wanted = larger(balanced, room / smaller(out.extent, most_out));
     in.step = even_step(in, smaller(wanted, most_in));
     out.step = even_step(out, smaller(room / in.step, most_out));
