@@ -59,7 +59,7 @@ bool tour(cublasHandle_t cublas, std::int64_t side) {
   right &= race("sum", side, our_sum, "CUB", their_sum, [&] { return std::abs(ours[0] / theirs[0] - 1) < 1e-4F; });
 
   gpukit::minmax_result<float> range{};
-  thrust::pair<thrust::device_ptr<float>, thrust::device_ptr<float>> places;
+  auto places = thrust::minmax_element(a.data(), a.data() + 1);
   const auto our_minmax = [&] { range = gpukit::minmax(a); };
   const auto their_minmax = [&] { places = thrust::minmax_element(a.data(), a.data() + n); };
   right &= race("minmax", side, our_minmax, "Thrust", their_minmax,

@@ -26,6 +26,32 @@ struct one_digit {
   __device__ digits operator()(int digit) const { return {digit, 10}; }
 };
 
+struct either {
+  __device__ std::byte operator()(std::byte a, std::byte b) const {
+    return static_cast<std::byte>(static_cast<int>(a) | static_cast<int>(b));
+  }
+};
+
+/// A state too large for 32 warps to hand on through shared memory.
+struct residues {
+  static constexpr int modulus = 400;
+  struct state {
+    int count[modulus];
+  };
+
+  __host__ __device__ state identity() const { return {}; }
+  __device__ state take(state s, int64_t x) const {
+    ++s.count[x % modulus];
+    return s;
+  }
+  __device__ state merge(state a, const state& b) const {
+#pragma unroll 1
+    for (int i = 0; i < modulus; ++i) a.count[i] += b.count[i];
+    return a;
+  }
+  __host__ __device__ state result(const state& s) const { return s; }
+};
+
 /// The documented form.
 struct last_negative {
   __host__ __device__ int64_t identity() const { return -1; }
@@ -45,6 +71,15 @@ TEST_CASE("a monoid reduces by its operator, from its identity", "[gpu]") {
   CHECK(gpukit::reduce<policy<128, 2, 0, gpukit::finish::atomic>>(device_array(values), parity) == expected);
   CHECK(gpukit::reduce(device_array<int>(0), ops::monoid(1, cuda::std::multiplies<>{})) == 1);
   CHECK(gpukit::reduce(test::on_device({0.5F, 0.25F}), ops::monoid(0, gpukit::plus{})) == 0.75F);
+}
+
+TEST_CASE("a monoid's identity may be a plain 0, a standard type or large", "[gpu]") {
+  test::require_gpu();
+  CHECK(gpukit::reduce(test::on_device({1U, 3000000000U}), ops::monoid(0, gpukit::maximum{})) == 3000000000U);
+  const auto flags = test::on_device({std::byte{1}, std::byte{4}});
+  CHECK(gpukit::reduce(flags, ops::monoid(std::byte{}, either{})) == std::byte{5});
+  CHECK(gpukit::reduce<policy<1024>>(gpukit::indices(100'000), residues{}).count[399] == 250);
+  STATIC_CHECK(std::is_same_v<gpukit::result_t<ops::sum, const float>, float>);
 }
 
 TEMPLATE_TEST_CASE("in_order equals a serial fold", "[gpu]", gpukit::automatic, (policy<1, 1, 1>),

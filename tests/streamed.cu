@@ -141,6 +141,21 @@ TEST_CASE("streamed calls refuse device memory, gaps and a budget too small", "[
   CHECK(host[7] == 1);
 }
 
+TEST_CASE("a streamed call leaves an open capture valid", "[gpu]") {
+  test::require_gpu();
+  const std::vector<int> ones(1 << 20, 1);
+  const auto sum = [&] { return gpukit::streamed::reduce(ones, gpukit::ops::sum{}); };
+  CHECK(test::graph([&](cudaStream_t) { CHECK(sum() == 1 << 20); }).nodes() == 0);
+
+  // The call waits for the default stream, and that would wait for this one.
+  const auto blocking = gpukit::detail::make_stream(cudaStreamDefault);
+  gpukit::check(cudaStreamBeginCapture(blocking.get(), cudaStreamCaptureModeGlobal));
+  test::rejects(sum, {"captured"});
+  cudaGraph_t graph{};
+  gpukit::check(cudaStreamEndCapture(blocking.get(), &graph));
+  gpukit::check(cudaGraphDestroy(graph));
+}
+
 TEST_CASE("streamed calls on nothing need no GPU") {
   std::vector<float> nothing;
   CHECK(streamed::reduce(nothing, ops::sum{}) == 0);

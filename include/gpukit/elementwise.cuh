@@ -21,7 +21,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
       [&](index_t i) { return walk.tile(i); },
       [&](const auto& elements, const auto& at, int) {
         store_tile(out + at.offset(lead_operand, sizeof(T)),
-                   make_tile<T, Walk::tile_size>([&](int i) { return convert<T>(elements[i]); }));
+                   make_tile<T, Walk::tile_size>([&](int i) { return detail::convert<T>(elements[i]); }));
       });
   // A block takes the ends of its own rows, whose sectors are still in the cache. The few of one long row go to the
   // last blocks, which have no tiles to wait for first.
@@ -34,7 +34,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
               : share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, unroll),
       [&](index_t i) { return walk.element(i); },
       [&](const auto& element, const auto& at, int) {
-        *reinterpret_cast<T*>(out + at.offset(lead_operand, sizeof(T))) = convert<T>(element[0]);
+        ::new (out + at.offset(lead_operand, sizeof(T))) T(detail::convert<T>(element[0]));
       });
 }
 
@@ -80,9 +80,13 @@ struct add_for {
     static_assert(!cuda::std::is_integral_v<Out> || !(is_real<A> || is_real<B>),
                   "gpukit::add cannot write floating-point sums to an array of integers");
     if constexpr (holds_without_loss<Out, A>() && holds_without_loss<Out, B>()) {
-      return plus{}(convert<Out>(a), convert<Out>(b));
+      return plus{}(detail::convert<Out>(a), detail::convert<Out>(b));
+    } else if constexpr (holds_without_loss<A, B>() && is_complex<A>) {
+      return a + A(b);
+    } else if constexpr (holds_without_loss<B, A>() && is_complex<B>) {
+      return B(a) + b;
     } else {
-      return convert<computed<A>>(a) + convert<computed<B>>(b);
+      return detail::convert<computed<A>>(a) + detail::convert<computed<B>>(b);
     }
   }
 };

@@ -28,7 +28,7 @@ void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = 
   auto in = detail::name_input(function, "input", input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   detail::check_result_fits<decltype(reduction), detail::pointee<Pointer>>();
-  const detail::array_info target = detail::as_output(view(out)).describe();
+  const detail::array_info target = detail::as_output(gpukit::view(out)).describe();
   in.check_arrays();
   detail::check_output(function, "out", target);
   in.check_apart_from(target);

@@ -84,6 +84,8 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
   const std::int64_t size = detail::check_elementwise(function, target.describe(), in);
   if (size == 0) return;
 
+  detail::check_may_wait(function, cudaStreamLegacy);
+  const detail::outside_capture allowed;
   const detail::host_array host_out = detail::check_host_array(function, "out", target.describe(), true);
   detail::chunked_source inputs(in);
   inputs.arrays.push_back(host_out);
@@ -116,6 +118,8 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
   // The chunks' states fold in rounds, each onto the total so far, so that any number of them fits.
   constexpr std::int64_t round = detail::larger<std::int64_t>((64 << 10) / sizeof(state), 16);
   constexpr std::int64_t state_bytes = (1 + round) * sizeof(state);
+  detail::check_may_wait(function, cudaStreamLegacy);
+  const detail::outside_capture allowed;
   const detail::chunked_source inputs(in);
   detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
                             inputs.resident_bytes + state_bytes);

@@ -22,8 +22,8 @@ void permute_views(const char* function, const In& in_view, const Out& out_view,
   static_assert(!cuda::std::is_const_v<typename Out::element_type>, "a gpukit transpose cannot write to a const array");
 
   const traced_call call(function);
-  const array_info in = describe(in_view);
-  const array_info out = describe(out_view);
+  const array_info in = detail::describe(in_view);
+  const array_info out = detail::describe(out_view);
   check_array(function, "in", in);
   check_output(function, "out", out);
   shape permuted(in.shape.rank);
@@ -101,7 +101,7 @@ auto transpose_in_place(Matrix&& matrix, stream_view stream = {}) {
   detail::check_reachable(function, "matrix", array, stream.get());
   const std::int64_t budget = detail::in_place_scratch_budget(array.shape.size() * array.element_bytes);
   detail::run_in_place<Policy, alignof(element)>(array, budget, stream.get());
-  return view(matrix_view.data_handle(), array.shape.extent[1], array.shape.extent[0]);
+  return gpukit::view(matrix_view.data_handle(), array.shape.extent[1], array.shape.extent[0]);
 }
 
 GPUKIT_END_NAMESPACE

@@ -14,11 +14,12 @@ struct __nv_bfloat162;
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Whether copying the bytes copies the value. CUDA's pairs of halves spell out a copy constructor that does so.
+/// Whether copying the bytes copies the value. CUDA's pairs of halves, complex ones too, spell out a copy constructor
+/// that does so.
 template <class T>
 inline constexpr bool is_plain_data =
     (cuda::std::is_trivially_copy_constructible_v<T> && cuda::std::is_trivially_destructible_v<T>) ||
-    cuda::std::is_same_v<T, __half2> || cuda::std::is_same_v<T, __nv_bfloat162>;
+    cuda::std::is_same_v<T, __half2> || cuda::std::is_same_v<T, __nv_bfloat162> || (is_complex<T> && sizeof(T) == 4);
 
 /// Lets an mdspan count its strides in bytes.
 template <class T>
@@ -126,7 +127,7 @@ auto as_view(Array&& array) {
     static_assert(is_plain_data<typename given::value_type>, "gpukit takes trivially copyable elements");
     return array;
   } else {
-    return as_view(view(array.data(), array.size()));
+    return as_view(gpukit::view(array.data(), array.size()));
   }
 }
 

@@ -8,13 +8,14 @@ foreach(header IN LISTS headers)
   target_sources(every_header PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/alone/${header}.cu)
 endforeach()
 
-# Two shared libraries for different GPUs, linked in both orders.
+# Two shared libraries for different GPUs and default streams, linked in both orders.
 foreach(architecture 80 90)
   add_library(sum_on_${architecture} SHARED library.cu)
   target_link_libraries(sum_on_${architecture} PRIVATE gpukit_development)
   target_compile_definitions(sum_on_${architecture} PRIVATE LIBRARY_SUM=sum_built_for_${architecture})
   set_target_properties(sum_on_${architecture} PROPERTIES CUDA_ARCHITECTURES ${architecture})
 endforeach()
+target_compile_options(sum_on_80 PRIVATE --default-stream=per-thread)
 add_library(two_libraries OBJECT two_libraries.cu)
 target_link_libraries(two_libraries PUBLIC gpukit_development Catch2::Catch2WithMain)
 foreach(order "80;90" "90;80")

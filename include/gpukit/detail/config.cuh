@@ -8,13 +8,18 @@
 
 #include <cstdint>
 
-// The dynamic linker merges templates across shared libraries, so one library could launch another's kernel,
-// built for a different GPU. Naming the namespace after the version and the architectures keeps them apart.
-#define GPUKIT_PASTE(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
-  v##a##_##b##_##c##_sm_##d##e##f##g##h##i##j##k##l##m##n##o##p
+// The linker merges templates, even across shared libraries, so one file could launch another's kernel, built for a
+// different GPU, or mean another default stream. Naming the namespace after the build keeps them apart.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define GPUKIT_PREFIX per_thread_v
+#else
+#define GPUKIT_PREFIX v
+#endif
+#define GPUKIT_PASTE(prefix, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, ...) \
+  prefix##a##_##b##_##c##_sm_##d##e##f##g##h##i##j##k##l##m##n##o##p
 #define GPUKIT_BUILD_NAME(...) GPUKIT_PASTE(__VA_ARGS__, , , , , , , , , , , , , )
 #define GPUKIT_NAMESPACE \
-  GPUKIT_BUILD_NAME(GPUKIT_VERSION_MAJOR, GPUKIT_VERSION_MINOR, GPUKIT_VERSION_PATCH, __CUDA_ARCH_LIST__)
+  GPUKIT_BUILD_NAME(GPUKIT_PREFIX, GPUKIT_VERSION_MAJOR, GPUKIT_VERSION_MINOR, GPUKIT_VERSION_PATCH, __CUDA_ARCH_LIST__)
 
 // For kernels and whatever holds state: each shared library may have its own copy of the CUDA runtime.
 #define GPUKIT_HIDDEN __attribute__((visibility("hidden")))
@@ -92,6 +97,13 @@ inline constexpr bool detect<cuda::std::void_t<Expression<Args...>>, Expression,
 /// Whether Expression<Args...> compiles.
 template <template <class...> class Expression, class... Args>
 inline constexpr bool is_valid = detect<void, Expression, Args...>;
+
+template <class T>
+using real_part = cuda::std::remove_cvref_t<decltype(cuda::std::declval<T>().imag())>;
+
+/// Known by its members, because <cuda/std/complex> is slow to compile.
+template <class T>
+inline constexpr bool is_complex = is_valid<real_part, T>;
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -89,7 +89,8 @@ public:
     if constexpr (n > 1 && sizeof(Out) < widest_access) {
       if (first_ + n <= width_ && stride == sizeof(Out) &&
           reinterpret_cast<std::uintptr_t>(out) % tile<Out, n>::access_bytes == 0) {
-        return store_tile(out, make_tile<Out, n>([&](int j) { return convert<Out>(reduction_.result(settled(j))); }));
+        return store_tile(
+            out, make_tile<Out, n>([&](int j) { return detail::convert<Out>(reduction_.result(settled(j))); }));
       }
     }
 #pragma unroll

@@ -94,7 +94,7 @@ private:
   }
 
   void by_rows(const problem& p, char* out) const {
-    constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), workspace_bytes);
+    constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), shared_bytes_each<Reduction>);
     // An output of one element may have any rank. Only the axes of contiguous arrays are then sure to merge.
     constexpr int kept_rank = Target::traits.rank;
     using plan_type =

@@ -4,12 +4,13 @@
 #include <gpukit/detail/plan/walk.cuh>
 
 #include <initializer_list>
+#include <iterator>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 template <class Axes>
-using axes_members = decltype(index_t{*cuda::std::declval<const Axes&>().begin()});
+using axes_members = decltype(*std::begin(cuda::std::declval<const Axes&>()) % 1); // a range of integers
 
 /// What the axes parameter takes: one axis, a braced list, or a container.
 class axis_choice {
@@ -108,11 +109,6 @@ struct axis_problem {
     return across > 0 && (reduced.rank == 0 || across < reduced.axes[reduced.rank - 1].stride[lead_operand]);
   }
 };
-
-/// For launch bounds: enough threads on an SM to hide the memory's latency, unless large states would then spill.
-template <class Policy, class Reduction>
-inline constexpr int least_blocks_on_sm =
-    sizeof(typename Reduction::state) <= 16 ? larger(768 / Policy::threads, 1) : 1;
 
 /// What a plan must know of the kernel and the GPU.
 struct block_budget {

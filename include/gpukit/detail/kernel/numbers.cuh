@@ -21,13 +21,6 @@ inline constexpr bool is_real = is_half<T> || cuda::std::is_same_v<T, float> || 
 template <class T>
 inline constexpr bool is_number = is_real<T> || cuda::std::is_integral_v<T>;
 
-template <class T>
-using real_part = cuda::std::remove_cvref_t<decltype(cuda::std::declval<T>().imag())>;
-
-/// Known by its members, because <cuda/std/complex> is slow to compile.
-template <class T>
-inline constexpr bool is_complex = is_valid<real_part, T>;
-
 /// The type that arithmetic on a T is done in.
 template <class T>
 using computed = cuda::std::conditional_t<is_half<T>, float, T>;
@@ -72,6 +65,8 @@ __host__ __device__ constexpr bool holds_without_loss() {
     return true;
   } else if constexpr (is_complex<To> && is_complex<From>) {
     return holds_without_loss<real_part<To>, real_part<From>>();
+  } else if constexpr (is_complex<To>) {
+    return holds_without_loss<real_part<To>, From>();
   } else if constexpr (is_half<To>) {
     return cuda::std::is_integral_v<From> && sizeof(From) == 1;
   } else if constexpr (is_number<To> && is_number<From>) {

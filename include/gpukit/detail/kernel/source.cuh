@@ -134,7 +134,7 @@ auto as_source(Input&& input) {
     const auto v = as_view(input);
     using view_type = decltype(v);
     constexpr bool contiguous = cuda::std::is_same_v<typename view_type::layout_type, cuda::std::layout_right>;
-    return array_source<typename view_type::value_type, view_type::rank(), contiguous>(describe(v));
+    return array_source<typename view_type::value_type, view_type::rank(), contiguous>(detail::describe(v));
   }
 }
 

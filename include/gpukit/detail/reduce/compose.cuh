@@ -22,7 +22,8 @@ struct monoid_of {
   template <class T>
   [[nodiscard]] auto for_element() const {
     if constexpr (is_number<State> && is_number<T> && !cuda::std::is_same_v<State, bool> &&
-                  (sizeof(T) > sizeof(State) || (is_real<T> && !is_real<State>))) {
+                  (sizeof(T) > sizeof(State) || (is_real<T> && !is_real<State>) ||
+                   (sizeof(T) == sizeof(State) && !is_real<State> && !holds_without_loss<State, T>()))) {
       using wider = cuda::std::common_type_t<computed<State>, computed<T>>;
       return monoid_of<wider, Combine, Ordered>{convert<wider>(neutral), combine};
     } else {
@@ -33,12 +34,14 @@ struct monoid_of {
   }
 
   [[nodiscard]] __host__ __device__ State identity() const { return neutral; }
-  [[nodiscard]] __device__ State merge(const State& a, const State& b) const { return convert<State>(combine(a, b)); }
+  [[nodiscard]] __device__ State merge(const State& a, const State& b) const {
+    return detail::convert<State>(combine(a, b));
+  }
   [[nodiscard]] __host__ __device__ State result(const State& s) const { return s; }
 
   template <class T>
   [[nodiscard]] __device__ State take(const State& s, const T& x) const {
-    return merge(s, convert<State>(x));
+    return merge(s, detail::convert<State>(x));
   }
 };
 

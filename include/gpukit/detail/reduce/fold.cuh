@@ -9,14 +9,24 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// The threads that a block may have for this reduction: its workspace must fit, with room left for the finish.
+/// Shared memory for each thread: its workspace, and its part of the state that its warp hands on.
+template <class Reduction>
+inline constexpr int shared_bytes_each =
+    8 * Reduction::workspace_words + ceil_div(sizeof(typename Reduction::state), warp_size);
+
+/// The threads that a block may have for this reduction.
 template <class Reduction>
 constexpr int threads_for(int wanted) {
-  constexpr int fit = (default_shared_bytes - 4096) / larger(8 * Reduction::workspace_words, 1);
-  static_assert(fit >= warp_size, "this reduction asks for more workspace than a warp can have");
+  constexpr int fit = (default_shared_bytes - 2048) / shared_bytes_each<Reduction> / warp_size * warp_size;
+  static_assert(fit > 0, "this reduction's state and workspace are more than a warp can have in shared memory");
   const int threads = Reduction::ordered ? ceil_div(wanted, warp_size) * warp_size : wanted; // order goes by warps
   return threads <= fit ? threads : ceil_power_of_two(fit + 1) / 2;
 }
+
+/// For launch bounds: enough threads on an SM to hide the memory's latency, unless large states would then spill.
+template <class Policy, class Reduction>
+inline constexpr int least_blocks_on_sm =
+    blocks_making(sizeof(typename Reduction::state) <= 16 ? 768 : 0, Policy::threads);
 
 /// A block's dynamic shared memory starts with its threads' workspace.
 __device__ inline std::uint64_t* block_workspace() {
@@ -155,7 +165,7 @@ __device__ bool finish_ordered(const Reduction& reduction, State& state, int blo
 
 template <class Out, class Reduction>
 __device__ void write_result(void* out, const Reduction& reduction, const typename Reduction::state& state) {
-  result_store<Out>{}(static_cast<Out*>(out), convert<Out>(reduction.result(state)));
+  result_store<Out>{}(static_cast<Out*>(out), detail::convert<Out>(reduction.result(state)));
 }
 
 /// Calls work(block) for this block's share of a plan's blocks: one, unless the policy limits the grid.

@@ -31,7 +31,7 @@ using bound_member = decltype(cuda::std::declval<ref<Op>>().template for_element
 
 /// A reduction that is generic over element types, as the one for T.
 template <class T, class Op>
-auto bind(const Op& op) {
+auto bound_to(const Op& op) {
   if constexpr (is_valid<bound_member, Op, T>) {
     return op.template for_element<T>();
   } else {
@@ -104,8 +104,8 @@ struct reduction {
 
   static_assert(!takes_index || is_valid<take_member, Op, running, T, index_t>,
                 "this reduction's take(state, element) does not accept the elements of this input");
-  static_assert(is_plain_data<state> && is_plain_data<result_type>,
-                "the state and the result of a reduction must be trivially copyable");
+  static_assert(is_plain_data<state> && is_plain_data<result_type> && cuda::std::is_copy_assignable_v<state>,
+                "the state and the result of a reduction must be trivially copyable and assignable");
 
   Op op;
 
@@ -150,11 +150,11 @@ struct reduction {
 };
 
 template <class Op, class T>
-using reduction_t = reduction<decltype(bind<T>(cuda::std::declval<Op>())), T>;
+using reduction_t = reduction<decltype(detail::bound_to<T>(cuda::std::declval<Op>())), T>;
 
 template <class T, class Op>
 reduction_t<Op, T> make_reduction(const Op& op) {
-  return {bind<T>(op)};
+  return {detail::bound_to<T>(op)};
 }
 
 template <class Reduction>
@@ -167,6 +167,6 @@ __device__ auto merging(const Reduction& reduction) {
 
 /// The type of what the reduction Op gives for elements of type T.
 template <class Op, class T>
-using result_t = typename detail::reduction_t<Op, T>::result_type;
+using result_t = typename detail::reduction_t<Op, cuda::std::remove_cv_t<T>>::result_type;
 
 GPUKIT_END_NAMESPACE

@@ -120,7 +120,7 @@ auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStrea
   in.check_arrays();
   const shape s = in.source.shape();
   check_has_elements<decltype(reduction)>(function, s.size(), s);
-  if (is_capturing(stream)) reject(function, "stream is being captured, so this call cannot wait: use reduce_into");
+  check_may_wait(function, stream, ": use reduce_into");
   in.check_reachable(stream);
   return wait_for_value<result>(stream, [&](result* out) {
     if (s.size() > 0) {

@@ -62,6 +62,19 @@ inline bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+/// The default stream also counts as captured while a stream that it would wait for is.
+inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
+  cudaStreamCaptureStatus status{};
+  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
+  if (code == cudaErrorStreamCaptureImplicit) {
+    cudaGetLastError();
+  } else {
+    check(code);
+    if (status == cudaStreamCaptureStatusNone) return;
+  }
+  reject(function, std::string("stream is being captured, so this call cannot wait") + advice);
+}
+
 /// Lets this thread allocate and wait while a capture is open, here or in another thread.
 class GPUKIT_HIDDEN outside_capture {
 public:

@@ -11,6 +11,14 @@ namespace detail {
 inline constexpr index_t max_grid_blocks = INT32_MAX;
 inline constexpr int default_shared_bytes = 48 * 1024; // what a block may have without asking for more
 
+/// For launch bounds: how many blocks make about this many threads on an SM, as far as the GPU allows.
+constexpr int blocks_making(int threads_on_sm, int threads) {
+#if __CUDA_ARCH__ == 750
+  threads_on_sm = smaller(threads_on_sm, 1024);
+#endif
+  return smaller(larger<int>(threads_on_sm / (ceil_div(threads, warp_size) * warp_size), 1), 16);
+}
+
 struct launch_shape {
   index_t blocks; ///< 1 to max_grid_blocks
   int threads;

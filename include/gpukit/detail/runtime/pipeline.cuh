@@ -134,6 +134,7 @@ private:
 
   void work(std::size_t i, int device, const std::function<void(const chunk&)>& launch) {
     try {
+      const outside_capture allowed;
       check(cudaSetDevice(device));
       chunk c{0, 0, 0, memory_.get() + i * worker_bytes(), nullptr, nullptr};
       c.spare = c.buffers + chunk_size_ * element_bytes_;

@@ -10,7 +10,7 @@ namespace detail {
 /// Half of a block moves a tile of a square, and half its mirror image. Their loads may also touch bytes that another
 /// block is writing, but those are shifted out unused.
 template <class Word, int Team>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, (sizeof(Word) < 4 ? 1024 : 1280) / larger(2 * Team, 64))
+GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, blocks_making(sizeof(Word) < 4 ? 1024 : 1280, 2 * Team))
     transpose_square_kernel(const __grid_constant__ tile_plan plan, tile_pairs pairs) {
   wait_for_previous_kernel();
   const auto [row, col] = pairs[blockIdx.x];

@@ -84,7 +84,7 @@ bool swap_square(const array_info& matrix, cudaStream_t stream) {
 }
 
 /// Memory that is allocated and freed in stream order.
-class stream_memory {
+class GPUKIT_HIDDEN stream_memory {
 public:
   stream_memory(index_t bytes, cudaStream_t stream) : stream_(stream) {
     if (bytes > 0) check(cudaMallocAsync(&memory_, bytes, stream));
@@ -98,6 +98,7 @@ public:
   [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(memory_); }
 
 private:
+  outside_capture allowed_;
   void* memory_ = nullptr;
   cudaStream_t stream_;
 };

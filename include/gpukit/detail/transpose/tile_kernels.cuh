@@ -166,7 +166,7 @@ __device__ inline char* dynamic_shared_memory() {
 }
 
 template <class Word, int Threads>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, 1280 / larger(Threads, 64))
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, blocks_making(1280, Threads))
     transpose_kernel(const __grid_constant__ tile_plan plan) {
   wait_for_previous_kernel();
   staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory(), threadIdx.x).move();
