@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Adds PyTorch, JAX and CuPy, where installed, as peers to a result file of bench/run.
+"""Adds PyTorch, JAX and CuPy, where installed, as peers to a result file: frameworks.py RESULTS.json [REGEX]
 
 It takes the sums, extremes, axis reductions and transposes of 256 MiB and more, where Python's own time does not
 count, and runs each framework in a process of its own on the same GPU.
@@ -90,9 +90,9 @@ def microseconds(prepare, work):
     return once if once > 1e4 else statistics.median(turn(10) for _ in range(3))
 
 
-def main(path):
+def main(path, pattern=""):
     reports = json.loads(path.read_text())
-    races = [race for report in reports for race in report["benchmarks"] if work_of(race)]
+    races = [race for report in reports for race in report["benchmarks"] if work_of(race) and re.search(pattern, race["name"])]
     for peer, module, prepare in (("PyTorch", "torch", with_torch), ("JAX", "jax", with_jax), ("CuPy", "cupy", with_cupy)):
         if importlib.util.find_spec(module) is None:
             print(f"{peer} is not installed", file=sys.stderr)
@@ -104,4 +104,4 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:3])

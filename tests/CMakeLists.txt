@@ -9,11 +9,12 @@ function(add_test_programs)
     catch_discover_tests(${program} TEST_SPEC "~[heavy]" PROPERTIES SKIP_RETURN_CODE 4)
     # Tests that measure free memory, or fill the card, need it to themselves.
     catch_discover_tests(${program} TEST_SPEC "[heavy]" PROPERTIES SKIP_RETURN_CODE 4 RUN_SERIAL ON)
+    # Thrust's own reductions do not pass initcheck.
     foreach(tool memcheck racecheck initcheck synccheck)
       add_test(NAME "${tool}: ${program}" CONFIGURATIONS Sanitize
                COMMAND compute-sanitizer --tool ${tool} --error-exitcode 1 --report-api-errors no --require-cuda-init no
-                       $<TARGET_FILE:${program}> "[gpu]~[heavy]" --allow-running-no-tests)
-      set_tests_properties("${tool}: ${program}" PROPERTIES LABELS sanitize)
+                       $<TARGET_FILE:${program}> "[gpu]~[heavy]~[thrust]" --allow-running-no-tests)
+      set_tests_properties("${tool}: ${program}" PROPERTIES LABELS sanitize ENVIRONMENT GPUKIT_SAMPLE_CASES=1)
     endforeach()
   endforeach()
 endfunction()

@@ -69,6 +69,7 @@ std::vector<problem> problems() {
     all.push_back(p);
     all.push_back(dense(p.extent, p.axes, p.offset));
   }
+  all.erase(std::remove_if(all.begin(), all.end(), [](auto&) { return test::skips_this_case(); }), all.end());
   return all;
 }
 

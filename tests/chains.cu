@@ -43,6 +43,7 @@ TEST_CASE("each call sees what the one before it wrote", "[gpu]") {
   chain.replay();
   CHECK(gpukit::sum(x, chain.stream()) == std::int64_t{200} * size);
 
+  for (int i = 0; i < 20; ++i) gpukit::fill(x, 0, chain.stream()); // calls start early only in a run
   write_late<<<1, 1, 0, chain.stream()>>>(total.data(), std::int64_t{7} * size);
   gpukit::transform(x, x, mean_plus_one{total.data()}, chain.stream());
   CHECK(gpukit::sum(x, chain.stream()) == std::int64_t{8} * size);

@@ -27,6 +27,7 @@ T host_sum(T a, T b) {
 
 template <class T, class Policy = gpukit::automatic>
 void check_add(int64_t size, int offset_a, int offset_b, int offset_out) {
+  if (test::skips_this_case()) return;
   CAPTURE(size, offset_a, offset_b, offset_out);
   const auto a = random_values<T>(size, 1);
   const auto b = random_values<T>(size, 2);

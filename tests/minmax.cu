@@ -60,6 +60,7 @@ TEMPLATE_TEST_CASE("extremes equal the host's at every size and offset", "[gpu]"
   test::host_array<TestType> values(48);
   for (const auto& [usual, odd] : {std::pair{lowest, highest}, std::pair{highest, lowest}}) {
     for (int place = 16; place <= 32; ++place) {
+      if (test::skips_this_case()) continue;
       std::fill(values.begin(), values.end(), usual);
       if (place < 32) values[place] = odd;
       check_extremes(values, 0);

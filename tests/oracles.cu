@@ -35,7 +35,7 @@ auto counting(scaled by) { return thrust::make_transform_iterator(thrust::make_c
 
 } // namespace
 
-TEMPLATE_TEST_CASE("add, sum and extremes agree with Thrust", "[gpu]", std::int8_t, float) {
+TEMPLATE_TEST_CASE("add, sum and extremes agree with Thrust", "[gpu][thrust]", std::int8_t, float) {
   test::require_gpu();
   using total = std::conditional_t<test::is_real<TestType>, double, int64_t>;
   for (const int64_t size : test::edge_sizes(sizeof(TestType))) {
@@ -58,7 +58,7 @@ TEMPLATE_TEST_CASE("add, sum and extremes agree with Thrust", "[gpu]", std::int8
   }
 }
 
-TEST_CASE("row sums agree with CUB's segmented reduce and Thrust's reduce_by_key", "[gpu]") {
+TEST_CASE("row sums agree with CUB's segmented reduce and Thrust's reduce_by_key", "[gpu][thrust]") {
   test::require_gpu();
   for (const int length : {1, 3, 17, 128, 1001, 50000}) {
     CAPTURE(length);

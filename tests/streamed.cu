@@ -15,7 +15,7 @@ namespace streamed = gpukit::streamed;
 
 namespace {
 
-constexpr int64_t size = 3'000'017;
+const int64_t size = test::is_sanitized() ? 200'017 : 3'000'017;
 
 /// The default, and one so small that there are thousands of chunks.
 const streamed::options budgets[] = {{}, {300'000, {}}};
@@ -84,7 +84,7 @@ TEST_CASE("streamed::reduce reads a mapped file", "[gpu]") {
   test::require_gpu();
   const auto values = test::random_values<float>(size, 5);
   const std::shared_ptr<std::FILE> file(std::tmpfile(), [](std::FILE* f) { std::fclose(f); });
-  REQUIRE(std::fwrite(values.data(), sizeof(float), size, file.get()) == size);
+  REQUIRE(std::fwrite(values.data(), sizeof(float), size, file.get()) == static_cast<std::size_t>(size));
   std::fflush(file.get());
   const mapping mapped(size * sizeof(float), fileno(file.get()));
   CHECK(test::is_right(ops::sum{}, streamed::reduce(view(static_cast<const float*>(mapped.data), size), ops::sum{}),

@@ -65,7 +65,7 @@ void sum_from_threads(ChooseStream choose) {
 
 } // namespace
 
-TEST_CASE("32 threads sum on their own streams, on one, and on their per-thread streams", "[gpu]") {
+TEST_CASE("32 threads sum on their own streams, on one, and on their per-thread streams", "[gpu][heavy]") {
   test::require_gpu();
   const auto shared = make_stream();
   for (int round = 0; round < 2; ++round) { // by the second, streams have to borrow their scratch
@@ -99,6 +99,34 @@ TEST_CASE("10,000 streams, some destroyed while busy, take bounded memory", "[gp
   CHECK(before - test::free_gpu_bytes() <= 64 * MiB);
 }
 
+TEST_CASE("after a graph, sums follow memsets on short-lived streams and on a long-lived one", "[gpu][heavy]") {
+  test::require_gpu();
+  const auto x = ones();
+  const device_array<int64_t> sums(10'000);
+  test::graph([&](cudaStream_t stream) { sum_into(x, size, sums.data(), stream); }).replay();
+  check(cudaDeviceSynchronize());
+  for (int i = 0; i < sums.size(); ++i) {
+    const auto stream = make_stream();
+    if (i % 100 == 0) sleep_for<<<1, 1, 0, stream.get()>>>(2000);
+    for (int call = 0; call < (i % 50 == 0 ? 20 : 2); ++call) {
+      check(cudaMemsetAsync(sums.data() + i, 0, sizeof(int64_t), stream.get()));
+      sum_into(x, size - i, sums.data() + i, stream.get());
+    }
+  }
+  CHECK(counts_down(sums));
+
+  const auto lasting = make_stream();
+  for (cudaStream_t stream : {lasting.get(), cudaStreamLegacy}) {
+    const auto count = [](int i) { return i % 2 == 0 ? 4096 : size; };
+    for (int i = 0; i < 2000; ++i) {
+      check(cudaMemsetAsync(x.data(), i % 100, count(i) * sizeof(int), stream));
+      sum_into(x, count(i), sums.data() + i, stream);
+    }
+    const auto seen = sums.to_host();
+    for (int i = 0; i < 2000; ++i) REQUIRE(seen[i] == int64_t{0x01010101} * (i % 100) * count(i));
+  }
+}
+
 TEST_CASE("a stream takes under 1 MiB, and a warm call neither allocates nor waits", "[gpu][heavy]") {
   test::require_gpu();
   const auto x = ones();
@@ -119,7 +147,7 @@ TEST_CASE("a stream takes under 1 MiB, and a warm call neither allocates nor wai
   CHECK(test::free_gpu_bytes() == warm);
 }
 
-TEST_CASE("the very first call may be captured, as one kernel", "[gpu]") {
+TEST_CASE("the very first call may be captured, as one kernel", "[gpu][heavy]") {
   test::require_gpu();
   check(cudaDeviceReset());
   test::host_array<int> values(size);
@@ -134,7 +162,7 @@ TEST_CASE("the very first call may be captured, as one kernel", "[gpu]") {
   }
 }
 
-TEST_CASE("graphs from one stream replay side by side", "[gpu]") {
+TEST_CASE("graphs from one stream replay side by side", "[gpu][heavy]") {
   test::require_gpu();
   const auto x = ones();
   const device_array<int64_t> sums(16);
@@ -189,7 +217,7 @@ TEST_CASE("a capture survives a refused waiting call, and other threads' first c
   CHECK(out.at(0) == 2 * size);
 }
 
-TEST_CASE("calls work on each device, and after a reset", "[gpu]") {
+TEST_CASE("calls work on each device, and after a reset", "[gpu][heavy]") {
   test::require_gpu();
   int devices = 0;
   check(cudaGetDeviceCount(&devices));

@@ -73,6 +73,7 @@ list<Rank> permuted(const list<Rank>& values, const list<Rank>& order) {
 template <class T, int Rank, class Call>
 void check_against_host(const layout<Rank>& from, const layout<Rank>& to, const list<Rank>& order, std::mt19937& random,
                         Call call) {
+  if (test::skips_this_case()) return;
   const auto some_offset = [&] { return static_cast<int>(random() % 2 == 0 ? 0 : random() % 33); };
   const auto source = random_values<T>(from.span, random);
   auto expected = random_values<T>(to.span, random);

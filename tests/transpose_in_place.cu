@@ -140,6 +140,7 @@ TEMPLATE_TEST_CASE("in place equals out of place, also in many bands", "[gpu][tr
   test::require_gpu();
   std::mt19937 random(sizeof(TestType));
   for (int trial = 0; trial < 20; ++trial) {
+    if (test::skips_this_case()) continue;
     const int64_t narrow = 2 + random() % (trial % 4 < 2 ? 20 : 500);
     const int64_t wide = 300'000 / narrow + random() % 100;
     const auto [rows, cols] = trial % 2 == 0 ? std::pair{narrow, wide} : std::pair{wide, narrow};

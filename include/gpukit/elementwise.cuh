@@ -12,8 +12,7 @@ namespace detail {
 /// The output leads the walk, so that stores are aligned, and the source's arrays come after it.
 template <class Policy, class T, class Source, class Walk>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
-    elementwise_kernel(char* out, const __grid_constant__ Source source, const __grid_constant__ Walk walk,
-                       index_t loose_in_64k_blocks) {
+    elementwise_kernel(char* out, const __grid_constant__ Source source, const __grid_constant__ Walk walk) {
   wait_for_previous_kernel();
   constexpr int first_input = lead_operand + 1;
   for_each_piece<Policy::unroll, first_input>(
@@ -23,15 +22,10 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
         store_tile(out + at.offset(lead_operand, sizeof(T)),
                    make_tile<T, Walk::tile_size>([&](int i) { return detail::convert<T>(elements[i]); }));
       });
-  // A block takes the ends of its own rows, whose sectors are still in the cache. The few of one long row go to the
-  // last blocks, which have no tiles to wait for first.
-  constexpr int unroll = Walk::loose_unroll;
-  constexpr bool by_rows = unroll > 1;
-  const auto loose_before = [=](index_t block) { return block * loose_in_64k_blocks >> 16; };
-  for_each_piece<unroll, first_input>(
-      source, by_rows ? smaller(loose_before(blockIdx.x + 1), walk.loose) : walk.loose,
-      by_rows ? share{loose_before(blockIdx.x) + threadIdx.x, Policy::threads, Policy::threads * unroll}
-              : share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, unroll),
+  // Loose elements start from the last block, which has no tiles to wait for first.
+  for_each_piece<Walk::loose_unroll, first_input>(
+      source, walk.loose,
+      share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, Walk::loose_unroll),
       [&](index_t i) { return walk.element(i); },
       [&](const auto& element, const auto& at, int) {
         ::new (out + at.offset(lead_operand, sizeof(T))) T(detail::convert<T>(element[0]));
@@ -43,12 +37,11 @@ template <class Policy, class Out, class Source, class Walk>
 void launch_elementwise(const Out& out, const Source& source, const Walk& walk, cudaStream_t stream) {
   // One batch a thread: a grid of short-lived blocks keeps the memory busier than a loop does.
   using chosen = policy_or<Policy, policy<256, Source::traits.unroll_for(32, Walk::tile_size)>>;
-  const index_t for_tiles = ceil_div(walk.tiles, chosen::threads * chosen::unroll);
-  const index_t for_loose = ceil_div(walk.loose, chosen::threads * Walk::loose_unroll);
-  const index_t blocks = smaller(Walk::loose_unroll > 1 ? larger(for_tiles, for_loose) : for_tiles + for_loose,
-                                 chosen::max_blocks > 0 ? chosen::max_blocks : max_grid_blocks);
-  launch<elementwise_kernel<chosen, element_t<Out>, Source, Walk>>({blocks, chosen::threads}, stream, out.data, source,
-                                                                   walk, ceil_div(walk.loose << 16, blocks));
+  const index_t blocks = ceil_div(walk.tiles, chosen::threads * chosen::unroll) +
+                         ceil_div(walk.loose, chosen::threads * Walk::loose_unroll);
+  const index_t limit = chosen::max_blocks > 0 ? chosen::max_blocks : max_grid_blocks;
+  launch<elementwise_kernel<chosen, element_t<Out>, Source, Walk>>({smaller(blocks, limit), chosen::threads}, stream,
+                                                                   out.data, source, walk);
 }
 
 /// The checks that need no GPU. Gives the number of elements.

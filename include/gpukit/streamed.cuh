@@ -125,7 +125,8 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
                             inputs.resident_bytes + state_bytes);
   const detail::device_memory memory = detail::allocate_on_device(state_bytes);
   auto* const states = reinterpret_cast<state*>(memory.get());
-  check(cudaMemcpy(states, &total, sizeof(state), cudaMemcpyHostToDevice));
+  detail::clear(states, state_bytes, cudaStreamLegacy); // or initcheck faults their padding
+  check(cudaMemcpyAsync(states, &total, sizeof(state), cudaMemcpyHostToDevice, cudaStreamLegacy));
   const detail::state_of_part<decltype(reduction)> part{reduction, 0};
   const auto launch = [&](const detail::pipeline::chunk& c) {
     detail::launch_reduce<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),

@@ -14,7 +14,7 @@ namespace ops = gpukit::ops;
 
 #include <definitions.inc>
 
-TEST_CASE("the manual's examples give what they say", "[gpu]") {
+TEST_CASE("the manual's examples give what they say", "[gpu][thrust]") {
   test::require_gpu();
   const auto fresh = [] { return thrust::device_vector<float>{1, 2, 3, 4, 5, 6}; };
   const auto owner = gpukit::detail::make_stream(cudaStreamDefault);

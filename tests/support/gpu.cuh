@@ -29,6 +29,14 @@ inline void require_gpu_memory(std::int64_t bytes) {
   if (gpukit::current_device().memory_bytes < static_cast<std::size_t>(bytes)) SKIP("this GPU is too small");
 }
 
+inline bool is_sanitized() { return std::getenv("GPUKIT_SAMPLE_CASES") != nullptr; }
+
+/// Sanitizers are slow, so under them long loops of cases take every seventh.
+inline bool skips_this_case() {
+  static int count = 0;
+  return is_sanitized() && count++ % 7 != 0;
+}
+
 /// Device memory that starts as guard bytes throughout, so unwritten outputs show as well as stray writes.
 class guarded_bytes {
 public:

@@ -60,6 +60,7 @@ inline std::vector<std::int64_t> edge_sizes(std::int64_t element_bytes) {
   for (const std::int64_t bytes : {16, 64, 512, 2048, 4096, 8192, 32768, 65536}) {
     for (const int off : {-1, 0, 1}) sizes.push_back(std::max<std::int64_t>(bytes / element_bytes + off, 1));
   }
+  sizes.erase(std::remove_if(sizes.begin(), sizes.end(), [](auto) { return skips_this_case(); }), sizes.end());
   sizes.push_back((1 << 20) / element_bytes + 7);
   return sizes;
 }

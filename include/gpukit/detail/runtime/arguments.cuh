@@ -62,6 +62,13 @@ inline bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
+/// Precondition: the stream is not capturing, or the question would end the capture.
+inline unsigned long long stream_id(cudaStream_t stream) {
+  unsigned long long id = 0;
+  check(cudaStreamGetId(stream, &id));
+  return id;
+}
+
 /// The default stream also counts as captured while a stream that it would wait for is.
 inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
   cudaStreamCaptureStatus status{};

@@ -59,6 +59,32 @@ __device__ inline void wait_for_previous_kernel() {
 #endif
 }
 
+/// This thread's latest launches on one stream. Starting a kernel early only pays in such a run, and is not safe
+/// outside one: once a graph has run, driver 580 hangs on new streams that start a kernel early after a memset.
+struct GPUKIT_HIDDEN launch_streak {
+  unsigned long long stream = 0;
+  int launches = 0;
+
+  static launch_streak& current() {
+    thread_local launch_streak streak;
+    return streak;
+  }
+
+  /// Counts a launch, and says whether it may start early.
+  bool extend(cudaStream_t on) {
+    if (is_capturing(on)) return true;
+    const unsigned long long id = stream_id(on);
+    constexpr int long_enough = 8;
+    *this = {id, id == stream ? smaller(launches + 1, long_enough) : 0};
+    return launches == long_enough;
+  }
+};
+
+GPUKIT_HIDDEN inline void clear(void* memory, index_t bytes, cudaStream_t stream) {
+  check(cudaMemsetAsync(memory, 0, bytes, stream));
+  launch_streak::current().launches = 0;
+}
+
 template <class... Parameters>
 GPUKIT_HIDDEN void launch_with(void (*kernel)(Parameters...), const cudaLaunchConfig_t& config,
                                const cuda::std::type_identity_t<Parameters>&... arguments) {
@@ -81,13 +107,14 @@ GPUKIT_HIDDEN void launch(launch_shape shape, cudaStream_t stream, const Argumen
   cudaLaunchAttribute start_early{};
   start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   start_early.val.programmaticStreamSerializationAllowed = 1;
+  const bool is_early = inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).waits_for_previous &&
+                        launch_streak::current().extend(stream);
   const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
                                   dim3(shape.threads),
                                   static_cast<std::size_t>(shape.shared_bytes),
                                   stream,
                                   &start_early,
-                                  inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).waits_for_previous ? 1U
-                                                                                                               : 0U};
+                                  is_early ? 1U : 0U};
   traced_call::check_stream(stream, "before");
   launch_with(Kernel, config, arguments...);
   traced_call::check_stream(stream, "in");

@@ -164,7 +164,7 @@ private:
 
   void set_up(worker& w, char* spare) const {
     w.stream = make_stream(cudaStreamDefault); // so that it waits for the caller's work on the default stream
-    check(cudaMemsetAsync(spare, 0, spare_bytes_, w.stream.get()));
+    clear(spare, spare_bytes_, w.stream.get());
     // Pinning memory takes longer than uploading it twenty times, so the pool keeps it for the next call.
     if (staged_bytes_ > 0) w.staging.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * staged_bytes_));
   }

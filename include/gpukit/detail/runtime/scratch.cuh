@@ -7,7 +7,7 @@
 // Nothing is freed at exit, when the CUDA runtime may be gone already.
 #pragma once
 
-#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
 
 #include <atomic>
 #include <list>
@@ -139,7 +139,7 @@ private:
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes));
     std::unique_ptr<void, destroy_with<cudaFree>> until_cleared(memory);
-    check(cudaMemsetAsync(memory, 0, ticket_bytes, stream));
+    clear(memory, bytes, stream); // past the tickets too, or initcheck faults states' padding
     return until_cleared.release();
   }
 
@@ -180,13 +180,6 @@ struct GPUKIT_HIDDEN release_slot {
 };
 
 using slot_lease = std::unique_ptr<scratch_pool::slot, release_slot>;
-
-/// Precondition: the stream is not capturing, or the question would end the capture.
-inline unsigned long long stream_id(cudaStream_t stream) {
-  unsigned long long id = 0;
-  check(cudaStreamGetId(stream, &id));
-  return id;
-}
 
 /// A slot with room for `bytes` after the tickets, which no other call uses while the lease lasts.
 GPUKIT_HIDDEN inline slot_lease borrow_scratch(cudaStream_t stream, index_t bytes) {

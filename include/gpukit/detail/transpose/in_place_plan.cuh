@@ -111,6 +111,11 @@ public:
 
   [[nodiscard]] index_t scratch_bytes() const { return scratch_bytes_; }
 
+  /// The start of scratch, if its blocks have padding that moves without having been written.
+  [[nodiscard]] index_t bytes_to_clear() const {
+    return scratch_bytes_ > 0 && bands_ > 0 && cols_ % group_cols_ != 0 ? shift_ * block_bytes() : 0;
+  }
+
   [[nodiscard]] in_place_steps steps(std::uintptr_t scratch) const {
     in_place_steps tall = tall_steps(scratch);
     if (!wide_) return tall;

@@ -112,6 +112,7 @@ void run_in_place(const array_info& matrix, index_t scratch_budget, cudaStream_t
 
   const in_place_plan plan(matrix.address, rows, cols, matrix.element_bytes, scratch_budget);
   const stream_memory scratch(plan.scratch_bytes(), stream);
+  if (plan.bytes_to_clear() > 0) clear(reinterpret_cast<void*>(scratch.address()), plan.bytes_to_clear(), stream);
   const in_place_steps steps = plan.steps(scratch.address());
   const auto run_copies = [&](const std::vector<in_place_copy>& copies) {
     for (const in_place_copy& copy : copies) run_move<Policy, Alignment>(copy.as_move(matrix.element_bytes), stream);
