@@ -10,7 +10,7 @@
 #undef assert
 #define assert(...) CHECK((__VA_ARGS__))
 
-namespace ops = gpukit::ops;
+namespace ops = gpukit::ops; // NOLINT(misc-unused-alias-decls): the blocks use it
 
 #include <definitions.inc>
 
