@@ -1,5 +1,5 @@
-#include "support/gpu.cuh"
 #include "support/rejects.cuh"
+#include "support/values.cuh"
 
 #include <gpukit/transpose.cuh>
 
@@ -19,11 +19,8 @@
 namespace {
 
 using std::int64_t;
+using test::blob;
 
-template <int Bytes, int Alignment = Bytes>
-struct alignas(Alignment) blob {
-  unsigned char bytes[Bytes];
-};
 using rgb = blob<3, 1>;
 using vector3 = blob<12, 4>;
 using loose_pair = blob<16, 8>;
@@ -57,8 +54,7 @@ struct layout {
 
   template <class T>
   auto view(T* data) const {
-    using shape = cuda::std::dextents<int64_t, Rank>;
-    return cuda::std::mdspan<T, shape, cuda::std::layout_stride>(data, {shape(extents), strides});
+    return gpukit::strided<Rank>(data, extents, strides);
   }
 };
 

@@ -1,5 +1,5 @@
-#include "support/gpu.cuh"
 #include "support/rejects.cuh"
+#include "support/values.cuh"
 
 #include <gpukit/transpose.cuh>
 
@@ -10,11 +10,7 @@
 namespace {
 
 using std::int64_t;
-
-template <int Bytes, int Alignment>
-struct alignas(Alignment) blob {
-  unsigned char bytes[Bytes];
-};
+using test::blob;
 
 /// A matrix that fills the card leaves no room for a copy, so its bytes are a function of where they began.
 struct pattern {

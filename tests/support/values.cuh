@@ -65,6 +65,12 @@ inline std::vector<std::int64_t> edge_sizes(std::int64_t element_bytes) {
   return sizes;
 }
 
+/// An element of any size and alignment.
+template <int Bytes, int Alignment = Bytes>
+struct alignas(Alignment) blob {
+  unsigned char bytes[Bytes];
+};
+
 /// x -> scale * x + shift, modulo 2^32: composing these is associative, and any change of order shows.
 struct affine {
   unsigned scale;
