@@ -13,19 +13,6 @@ using gpukit::view;
 using std::int64_t;
 namespace ops = gpukit::ops;
 
-template <class T>
-bool agree(T a, T b, int64_t count) {
-  return close(a, b, count);
-}
-template <class T>
-bool agree(gpukit::minmax_result<T> a, gpukit::minmax_result<T> b, int64_t) {
-  return a.min == b.min && a.max == b.max;
-}
-template <class T>
-bool agree(gpukit::arg_result<T> a, gpukit::arg_result<T> b, int64_t) {
-  return a.value == b.value && a.index == b.index;
-}
-
 /// Reduces the middle axis of slabs x rows x columns, or else both others. One extent of 0 takes up the rest of 1 GiB.
 template <class T, class Op>
 void race_axis(const std::string& group, int64_t slabs, int64_t rows, int64_t columns, bool middle = true) {
@@ -80,11 +67,13 @@ void race_ops() {
 
 template <class T, class Op>
 void draw_shapes(const std::string& op) {
-  for (int kind = 0; kind < 4; ++kind) { // rows, columns, the middle axis, and both others
-    const int64_t n = any_bytes<T>() / sizeof(T);
-    const int64_t rows = log_between(1, n);
-    const int64_t columns = kind == 0 ? 1 : log_between(kind == 1 ? n / rows : 1, n / rows);
-    race_axis<T, Op>((kind < 3 ? "middle axis, " : "outer axes, ") + op, n / rows / columns, rows, columns, kind < 3);
+  const auto [rows, length] = any_extents<2>(any_bytes<T>() / sizeof(T));
+  race_axis<T, Op>("rows, " + op, rows, length, 1);
+  const auto [height, columns] = any_extents<2>(any_bytes<T>() / sizeof(T));
+  race_axis<T, Op>("columns, " + op, 1, height, columns);
+  for (const bool middle : {true, false}) {
+    const auto [outer, between, inner] = any_extents<3>(any_bytes<T>() / sizeof(T));
+    race_axis<T, Op>((middle ? "middle axis, " : "outer axes, ") + op, outer, between, inner, middle);
   }
 }
 
@@ -123,7 +112,7 @@ void race_segmented(int64_t bytes, int length) {
     theirs(0);
     const float expected = download(out[0] + rows - 1);
     ours(0);
-    require(close(download(out[0] + rows - 1), expected, length));
+    require(agree(download(out[0] + rows - 1), expected, length));
     r.run({{"gpukit", ours}, {"CUB", theirs}});
   });
 }

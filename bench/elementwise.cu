@@ -117,24 +117,6 @@ void race_broadcast(std::int64_t bytes, std::int64_t channels, std::int64_t inne
   });
 }
 
-template <class T>
-void race_pitched(std::int64_t bytes, std::int64_t columns, std::int64_t pitch) {
-  const std::int64_t rows = bytes / sizeof(T) / pitch + 1;
-  const std::string name = "pitched add/" + type_text<T>() + " " + std::to_string(rows) + " rows of " +
-                           std::to_string(columns) + " in " + std::to_string(pitch);
-  add_race(name, clock::stream, ceiling::copy, 3 * rows * columns * sizeof(T), [=](const race& r) {
-    const pool<T> a(rows * pitch);
-    const pool<T> b(rows * pitch);
-    const pool<T> out(rows * pitch);
-    const auto matrix = [=](T* p) { return gpukit::pitched(p, rows, columns, pitch * sizeof(T)); };
-    const auto ours = [&](int i) { gpukit::add(matrix(a[i]), matrix(b[i]), matrix(out[i]), stream()); };
-    ours(0);
-    const std::int64_t last = (rows - 1) * pitch + columns - 1;
-    require(download(out[0] + last) == gpukit::plus{}(download(a[0] + last), download(b[0] + last)));
-    r.run({{"gpukit", ours}});
-  });
-}
-
 template <class Bytes>
 void race_transforms(Bytes bytes) {
   race_transform<std::uint8_t, bool>(bytes());
@@ -170,27 +152,18 @@ void add_races() {
   for (const auto& [channels, inner] : {std::pair{3, 1}, {3, 224 * 224}, {4096, 1}, {1001, 1}, {256, 49}}) {
     race_broadcasts(2 * GiB, channels, inner);
   }
-  for (const auto& [columns, pitch] : {std::pair{4096, 4224}, {4001, 4099}, {250, 256}}) {
-    race_pitched<float>(GiB, columns, pitch);
-    race_pitched<std::uint8_t>(GiB, columns, pitch);
-  }
 }
 
 void draw_races() {
   for_each_type([](auto x) {
     using T = decltype(x);
     const clock timed_by = any_clock();
-    race_add<T>("add, " + clock_text(timed_by), any_bytes<T>(), timed_by);
+    race_add<T>("add, " + clock_text(timed_by), any_bytes<T>(10 * GiB), timed_by);
     race_add<T>("add, each array offset", any_bytes<double>(), clock::stream, true);
     race_fill<T>(2 * any_bytes<T>(5 * GiB), any_offset());
   });
   race_transforms([] { return any_bytes<char>(); });
-  for (int i = 0; i < 3; ++i) {
-    race_broadcasts(any_bytes<char>(), log_between(2, 5000), log_between(1, 5000));
-    const std::int64_t columns = log_between(16, 50000);
-    race_pitched<float>(any_bytes<char>(), columns, columns + between(1, 128));
-    race_pitched<std::uint8_t>(any_bytes<char>(), columns, (columns / 256 + 1) * 256);
-  }
+  for (int i = 0; i < 3; ++i) race_broadcasts(any_bytes<char>(), log_between(2, 5000), log_between(1, 5000));
 }
 
 } // namespace bench

@@ -1,4 +1,5 @@
 // The default policy against a grid of others. A ratio under 1 names a policy that is faster on this GPU.
+#include "support/agree.cuh"
 #include "support/draw.cuh"
 #include "support/pool.cuh"
 
@@ -27,15 +28,22 @@ std::vector<contender> sweep(Call call) {
 
 template <class T, class Op>
 void sweep_reduce(const std::string& op, std::int64_t bytes) {
-  add_race(
-      "policy sweep/" + op + " " + type_text<T>() + " " + size_text(bytes), clock::stream, ceiling::none, bytes,
-      [=](const race& r) {
-        const std::int64_t n = bytes / sizeof(T);
-        const pool<T> in(n);
-        const device_memory memory = allocate(256);
-        auto* const out = reinterpret_cast<gpukit::result_t<Op, T>*>(memory.get());
-        r.run(sweep<2>([&](auto p, int i) { gpukit::reduce_into<decltype(p)>(view(in[i], n), out, Op{}, stream()); }));
-      });
+  add_race("policy sweep/" + op + " " + type_text<T>() + " " + size_text(bytes), clock::stream, ceiling::none, bytes,
+           [=](const race& r) {
+             const std::int64_t n = bytes / sizeof(T);
+             const pool<T> in(n);
+             const device_memory memory = allocate(256);
+             auto* const out = reinterpret_cast<gpukit::result_t<Op, T>*>(memory.get());
+             const auto expected = gpukit::reduce(view(in[0], n), Op{}, stream());
+             const auto all = sweep<2>(
+                 [&](auto p, int i) { gpukit::reduce_into<decltype(p)>(view(in[i], n), out, Op{}, stream()); });
+             for (const contender& who : all) {
+               gpukit::check(cudaMemsetAsync(out, 0, sizeof *out, stream()));
+               who.run(0);
+               require(agree(download(out), expected, n));
+             }
+             r.run(all);
+           });
 }
 
 void sweep_add(std::int64_t bytes) {
@@ -44,8 +52,15 @@ void sweep_add(std::int64_t bytes) {
     const pool<float> a(n);
     const pool<float> b(n);
     const pool<float> out(n);
-    r.run(sweep<1>(
-        [&](auto p, int i) { gpukit::add<decltype(p)>(view(a[i], n), view(b[i], n), view(out[i], n), stream()); }));
+    const auto all = sweep<1>(
+        [&](auto p, int i) { gpukit::add<decltype(p)>(view(a[i], n), view(b[i], n), view(out[i], n), stream()); });
+    for (const contender& who : all) {
+      gpukit::check(cudaMemsetAsync(out[0], 0, bytes, stream()));
+      who.run(0);
+      for (const std::int64_t i : {n / 3, n - 1})
+        require(download(out[0] + i) == download(a[0] + i) + download(b[0] + i));
+    }
+    r.run(all);
   });
 }
 

@@ -56,7 +56,7 @@ void race_exact_small(int64_t bytes) {
     const pool<float> in(n);
     const pool<float> out(1);
     cub_sum(in[0], n, out[0]);
-    require(close(gpukit::exact_sum(view(in[0], n), stream()), download(out[0]), n));
+    require(agree(gpukit::exact_sum(view(in[0], n), stream()), download(out[0]), n));
 #if CUB_VERSION >= 300200
     const contender peer{"CUB reproducible",
                          [&](int i) { cub_sum(in[i], n, out[0], cuda::execution::determinism::gpu_to_gpu); }};

@@ -36,7 +36,7 @@ void race_reduce(std::int64_t bytes, bool pinned) {
         const auto ours = [&](int) { return gpukit::streamed::reduce(view(host.get(), n), gpukit::ops::sum{}); };
         const auto upload = [&](int) { copy(device[0], host.get(), n); };
         const auto theirs = [&](int) { return upload(0), cub_sum(device[0], n, total[0]), download(total[0]); };
-        require(close(ours(0), theirs(0), n));
+        require(agree(ours(0), theirs(0), n));
         r.run({{"gpukit", ours}, pinned ? contender{"upload alone", upload} : contender{"upload, then CUB", theirs}});
       });
 }
@@ -63,7 +63,17 @@ void race_add(std::int64_t bytes, bool pinned) {
              };
              ours(0);
              for (std::int64_t i = n - 1; i >= 0; i -= 1009) require(out.get()[i] == a.get()[i] + b.get()[i]);
-             r.run({{"gpukit", ours}, {"in, CUB, out", theirs}});
+             std::vector<contender> all{{"gpukit", ours}, {"in, CUB, out", theirs}};
+             // What the link can do in both directions at once differs from host to host.
+             const auto aside = gpukit::detail::make_stream();
+             const auto copies_alone = [&](int) {
+               gpukit::check(cudaMemcpyAsync(out.get(), y[0], bytes, cudaMemcpyDefault, aside.get()));
+               copy(x[0], a.get(), n);
+               copy(x[0], b.get(), n);
+               gpukit::check(cudaStreamSynchronize(aside.get()));
+             };
+             if (pinned) all.push_back({"the copies alone, at once", copies_alone});
+             r.run(all);
            });
 }
 

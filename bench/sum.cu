@@ -22,7 +22,7 @@ void race_sum(const std::string& group, std::int64_t bytes, clock timed_by, int 
     const device_memory memory = allocate(sizeof(result));
     auto* const out = reinterpret_cast<result*>(memory.get());
     cub_sum<Count>(in[0], n, out);
-    require(close(gpukit::sum(view(in[0], n), stream()), download(out), n));
+    require(agree(gpukit::sum(view(in[0], n), stream()), download(out), n));
 
     const bool waits = timed_by == clock::host;
     const auto finish = [=] { return waits ? download(out) : result{}; };
@@ -49,7 +49,7 @@ void race_thrust(std::int64_t bytes) {
              const auto theirs = [&](int i) {
                return thrust::reduce(thrust::cuda::par.on(stream()), in[i], in[i] + n, gpukit::result_t<sum, T>{});
              };
-             require(close(ours(0), theirs(0), n));
+             require(agree(ours(0), theirs(0), n));
              r.run({{"gpukit", ours}, {"Thrust", theirs}});
            });
 }
@@ -86,7 +86,7 @@ void race_dot(const std::string& group, std::int64_t bytes, int offset = 0) {
     };
     ours(0);
     theirs(0);
-    require(close(download(out), download(out + 1), n));
+    require(agree(download(out), download(out + 1), n));
     r.run({{"gpukit", ours}, {"CUB", theirs}});
   });
 }

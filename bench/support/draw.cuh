@@ -6,6 +6,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace bench {
@@ -24,6 +26,20 @@ template <class T>
 std::int64_t any_bytes(std::int64_t most = 2 * GiB - 1) {
   const std::int64_t bytes = log_between(between(0, 1) == 0 ? 1 : most / 8, most);
   return std::max<std::int64_t>(bytes / sizeof(T), 1) * sizeof(T);
+}
+
+/// Extents whose product is at most `size`, and near it. Every way to share out its digits is as likely as any other.
+template <int Rank>
+std::array<std::int64_t, Rank> any_extents(std::int64_t size) {
+  std::array<std::int64_t, Rank> extents{};
+  for (int d = 0; d < Rank - 1; ++d) {
+    const double share = 1 - std::pow(std::uniform_real_distribution<>()(random()), 1. / (Rank - 1 - d));
+    extents[d] = std::llround(std::pow(size, share));
+    size /= extents[d];
+  }
+  extents.back() = size;
+  std::shuffle(extents.begin(), extents.end(), random());
+  return extents;
 }
 
 inline int any_offset() { return between(0, 1) * between(1, 15); }

@@ -1,6 +1,7 @@
 // CUB at its best: scratch ready beforehand, and 32-bit counts where they fit.
 #pragma once
 
+#include "agree.cuh"
 #include "draw.cuh"
 #include "pool.cuh"
 
@@ -75,15 +76,5 @@ void cub_sum(const T* in, std::int64_t count, T* out, Determinism determinism) {
 #endif
 
 inline constexpr std::int64_t small_sizes[] = {64 * KiB, 256 * KiB, MiB, 4 * MiB};
-
-/// Sums of numbers in [-1, 1) may differ by rounding; those of integers may not.
-template <class T>
-bool close(T a, T b, std::int64_t count) {
-  if constexpr (std::is_integral_v<T>) {
-    return a == b;
-  } else {
-    return std::abs(a - b) <= 1e-4 * std::sqrt(count);
-  }
-}
 
 } // namespace bench

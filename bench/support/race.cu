@@ -180,10 +180,12 @@ std::mt19937_64& random() {
 
 int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
-  bool draws = false;
+  int draws = 0;
   for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
     if (argument == "--random") {
-      draws = true;
+      draws = 1;
+    } else if (argument.rfind("--random=", 0) == 0) {
+      draws = std::stoi(argument.substr(argument.find('=') + 1));
     } else if (argument.rfind("--seed=", 0) == 0) {
       bench::random().seed(std::stoull(argument.substr(argument.find('=') + 1)));
     } else {
@@ -192,7 +194,8 @@ int main(int argc, char** argv) try {
   }
   benchmark::AddCustomContext("gpu", gpukit::current_device().name + ", CCCL " + std::to_string(CUB_MAJOR_VERSION) +
                                          "." + std::to_string(CUB_MINOR_VERSION));
-  draws ? bench::draw_races() : bench::add_races();
+  if (draws == 0) bench::add_races();
+  for (int i = 0; i < draws; ++i) bench::draw_races();
   benchmark::RunSpecifiedBenchmarks();
   return bench::any_race_failed ? 1 : 0;
 } catch (const std::exception& error) {
