@@ -6,6 +6,7 @@
 
 #include <condition_variable>
 #include <future>
+#include <optional>
 
 using gpukit::check;
 using gpukit::view;
@@ -60,12 +61,13 @@ struct thread_ranks {
 
 /// Each rank's outcome, for the shards that `shard_of(rank)` gives.
 template <class Op, class ShardOf>
-auto on_ranks(int ranks, Op op, ShardOf shard_of) {
+auto on_ranks(int ranks, Op op, ShardOf shard_of, std::optional<cudaStream_t> stream_of_first = {}) {
   meeting place(ranks);
   const auto run = [&](int rank) {
     const auto stream = gpukit::detail::make_stream();
-    return gpukit::detail::reduce_across<gpukit::automatic>("nccl::reduce", shard_of(rank), op,
-                                                            thread_ranks{place, rank, ranks}, stream.get());
+    return gpukit::detail::reduce_across<gpukit::automatic>(
+        "nccl::reduce", shard_of(rank), op, thread_ranks{place, rank, ranks},
+        rank == 0 ? stream_of_first.value_or(stream.get()) : stream.get());
   };
   std::vector<std::future<decltype(run(0))>> results;
   for (int rank = 0; rank < ranks; ++rank) results.push_back(std::async(std::launch::async, run, rank));
@@ -112,5 +114,20 @@ TEST_CASE("when one rank fails, or none has an element, every rank throws", "[gp
   CHECK_THROWS_AS(results[2].get(), std::runtime_error);
   for (auto& result : on_ranks(2, ops::argmax{}, [&](int) { return view(values.data(), 0); })) {
     CHECK_THROWS_AS(result.get(), std::invalid_argument);
+  }
+}
+
+TEST_CASE("a rank that cannot wait because of a capture tells the others, and the capture stays valid", "[gpu]") {
+  test::require_gpu();
+  const test::device_array<float> values(8);
+  const auto blocking = gpukit::detail::make_stream(cudaStreamDefault);
+  for (cudaStream_t stream : {blocking.get(), cudaStreamLegacy}) {
+    check(cudaStreamBeginCapture(blocking.get(), cudaStreamCaptureModeRelaxed));
+    auto results = on_ranks(2, ops::argmax{}, [&](int) { return view(values.data(), 8); }, stream);
+    CHECK_THROWS_AS(results[0].get(), std::invalid_argument);
+    CHECK_THROWS_AS(results[1].get(), std::runtime_error);
+    cudaGraph_t graph{};
+    REQUIRE(cudaStreamEndCapture(blocking.get(), &graph) == cudaSuccess);
+    check(cudaGraphDestroy(graph));
   }
 }

@@ -245,7 +245,7 @@ TEST_CASE("gathers and tiles write each byte once, from the right place", "[tran
     if (trial % 4 == 0) std::generate_n(request.step, 2, [&] { return static_cast<int>(1 + random() % 70); });
     if (const auto plan = tile_planner(move, request).plan()) {
       ++tiled;
-      REQUIRE(plan->shared_bytes <= max_tile_shared_bytes);
+      REQUIRE(plan->shared_bytes <= default_shared_bytes);
       REQUIRE((tile_simulation(p, *plan).sources() == expected));
     }
   }

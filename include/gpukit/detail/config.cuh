@@ -53,7 +53,9 @@ namespace detail {
 using index_t = std::int64_t;
 
 inline constexpr int warp_size = 32;
-inline constexpr int widest_access = 16; // bytes in one load or store
+inline constexpr int widest_access = 16;               // bytes in one load or store
+inline constexpr int sector_bytes = 32;                // the unit in which the GPU writes memory
+inline constexpr int default_shared_bytes = 48 * 1024; // what a block may have without asking for more
 
 template <class T>
 __host__ __device__ constexpr T smaller(T a, T b) {

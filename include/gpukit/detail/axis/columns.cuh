@@ -225,7 +225,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   wait_for_previous_kernel();
   using state = typename Reduction::state;
   constexpr int out_operand = Plan::problem::out_operand;
-  auto* const shared = reinterpret_cast<state*>(block_workspace() + Policy::threads * Reduction::workspace_words);
+  auto* const shared = after_workspace<state, Policy::threads, Reduction>();
   const int states_each = plan.lanes * plan.run.value();
   const bool needs_merge = states_each > 1 || plan.splits.value() > 1;
 

@@ -146,7 +146,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
                          const __grid_constant__ Plan plan, Out* out) {
   wait_for_previous_kernel();
   using element = typename Reduction::element;
-  auto* const stage = reinterpret_cast<element*>(block_workspace() + Policy::threads * Reduction::workspace_words);
+  auto* const stage = after_workspace<element, Policy::threads, Reduction>();
   const int lanes = 1 << plan.lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
   const int first_row = lane * plan.stretch;

@@ -177,6 +177,12 @@ struct shifted_tile {
   }
 };
 
+/// The compiler cannot tell that a pointer made from an integer is to global memory, and would use slower accesses.
+template <class T>
+__device__ T* global_pointer(std::uintptr_t address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
 /// A tile at any address in global memory, read by words, which takes fewer registers than a shifted_tile. It may
 /// read the word before the tile and the word after it.
 template <class T, int N>
@@ -186,7 +192,7 @@ __device__ tile<T, N> load_by_words(const void* address) {
     return load_tile<T, N, smaller<int>(alignof(T), tile<T, N>::access_bytes)>(address);
   } else {
     const auto bytes = reinterpret_cast<std::uintptr_t>(address);
-    const auto* words = static_cast<const unsigned*>(__cvta_global_to_generic(bytes / 4 * 4));
+    const auto* words = global_pointer<const unsigned>(bytes / 4 * 4);
     tile<T, N> loaded;
 #pragma unroll
     for (int i = 0; i < tile<T, N>::word_count; ++i)

@@ -29,14 +29,14 @@ inline constexpr int least_blocks_on_sm =
     blocks_making(sizeof(typename Reduction::state) <= 16 ? 768 : 0, Policy::threads);
 
 /// A block's dynamic shared memory starts with its threads' workspace.
-__device__ inline std::uint64_t* block_workspace() {
-  extern __shared__ uint4 gpukit_dynamic_shared[];
-  return reinterpret_cast<std::uint64_t*>(gpukit_dynamic_shared);
-}
-
 template <int Threads>
 __device__ workspace my_workspace() {
-  return {block_workspace() + threadIdx.x, Threads};
+  return {dynamic_shared_memory<std::uint64_t>() + threadIdx.x, Threads};
+}
+
+template <class T, int Threads, class Reduction>
+__device__ T* after_workspace() {
+  return reinterpret_cast<T*>(dynamic_shared_memory<std::uint64_t>() + Threads * Reduction::workspace_words);
 }
 
 /// A thread's place among those that reduce one result: member `lane` of team `team`.

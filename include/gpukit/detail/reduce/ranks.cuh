@@ -13,7 +13,7 @@ namespace detail {
 /// buffer and waits.
 template <class Policy, class Input, class Op, class Ranks>
 GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& op, const Ranks& ranks,
-                                 cudaStream_t stream) {
+                                 cudaStream_t given) {
   auto reduction = make_reduction<element_t<source_t<Input>>>(op);
   using state = typename decltype(reduction)::state;
   struct report {
@@ -23,10 +23,9 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
   };
 
   // A rank whose stream is being captured must still tell the others, so it does that on another.
-  const bool capturing = is_capturing(stream);
   const outside_capture allowed;
-  const unique_stream aside = capturing ? make_stream() : nullptr;
-  if (capturing) stream = aside.get();
+  const unique_stream aside = may_wait(given) ? nullptr : make_stream();
+  cudaStream_t stream = aside ? aside.get() : given;
   const slot_lease lease = borrow_scratch(stream, ranks.count() * (sizeof(report) + sizeof(state)));
   auto* const states = scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
   char* const mailboxes = reinterpret_cast<char*>(states + ranks.count());
@@ -58,7 +57,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
   together([&] {
     const auto in = name_input(function, "shard", shard);
     in.check_arrays();
-    if (capturing) reject(function, "stream is being captured, so this call cannot wait");
+    check_may_wait(function, given);
     in.check_reachable(stream);
     return in.source.shape().size();
   });

@@ -69,17 +69,20 @@ inline unsigned long long stream_id(cudaStream_t stream) {
   return id;
 }
 
-/// The default stream also counts as captured while a stream that it would wait for is.
-inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
+/// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
+inline bool may_wait(cudaStream_t stream) {
   cudaStreamCaptureStatus status{};
   const cudaError_t code = cudaStreamIsCapturing(stream, &status);
   if (code == cudaErrorStreamCaptureImplicit) {
     cudaGetLastError();
-  } else {
-    check(code);
-    if (status == cudaStreamCaptureStatusNone) return;
+    return false;
   }
-  reject(function, std::string("stream is being captured, so this call cannot wait") + advice);
+  check(code);
+  return status == cudaStreamCaptureStatusNone;
+}
+
+inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
+  if (!may_wait(stream)) reject(function, std::string("stream is being captured, so this call cannot wait") + advice);
 }
 
 /// Lets this thread allocate and wait while a capture is open, here or in another thread.

@@ -9,7 +9,6 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 inline constexpr index_t max_grid_blocks = INT32_MAX;
-inline constexpr int default_shared_bytes = 48 * 1024; // what a block may have without asking for more
 
 /// For launch bounds: how many blocks make about this many threads on an SM, as far as the GPU allows.
 constexpr int blocks_making(int threads_on_sm, int threads) {
@@ -57,6 +56,12 @@ __device__ inline void wait_for_previous_kernel() {
   // it can only decide after it. This one is never taken.
   if (clock64() < 0) __trap();
 #endif
+}
+
+template <class T>
+__device__ T* dynamic_shared_memory() {
+  extern __shared__ uint4 gpukit_dynamic_shared[];
+  return reinterpret_cast<T*>(gpukit_dynamic_shared);
 }
 
 /// This thread's latest launches on one stream. Starting a kernel early only pays in such a run, and is not safe

@@ -18,7 +18,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, blocks_making(sizeof(W
   const bool mirrored = threadIdx.x >= Team;
   tile_place place = plan.place(mirrored ? col : row, mirrored ? row : col, 0);
   if (mirrored && row == col) place.in.runs = place.out.runs = 0;
-  char* const shared = dynamic_shared_memory() + (mirrored ? plan.shared_bytes : 0);
+  char* const shared = dynamic_shared_memory<char>() + (mirrored ? plan.shared_bytes : 0);
   staged_tile<Word, Team>(plan, place, shared, threadIdx.x % Team).move();
 }
 

@@ -126,8 +126,6 @@ public:
   }
 
 private:
-  static constexpr index_t alignment = 32; // of blocks, so that they move in whole sectors
-
   static std::vector<in_place_copy> backwards(const std::vector<in_place_copy>& copies) {
     std::vector<in_place_copy> result;
     std::transform(copies.rbegin(), copies.rend(), std::back_inserter(result), std::mem_fn(&in_place_copy::reversed));
@@ -135,11 +133,12 @@ private:
   }
 
   [[nodiscard]] index_t block_bytes() const { return band_rows_ * group_cols_ * element_; }
-  [[nodiscard]] index_t padding() const { return static_cast<index_t>(-matrix_ % alignment); }
+  [[nodiscard]] index_t padding() const { return static_cast<index_t>(-matrix_ % sector_bytes); }
 
   /// Whether about this many bands and groups fit the budget.
   bool cut(index_t bands, index_t groups, index_t budget) {
-    const index_t quantum = alignment / smaller(element_ & -element_, alignment);
+    const index_t quantum =
+        sector_bytes / smaller<index_t>(element_ & -element_, sector_bytes); // blocks are whole sectors
     band_rows_ = rows_ / bands;
     if (band_rows_ >= 8 * quantum) band_rows_ -= band_rows_ % quantum;
     if (band_rows_ == 0) return false;

@@ -68,9 +68,7 @@ public:
 
   [[nodiscard]] __host__ __device__ byte_offsets offsets(axis_span span, Index index) const {
     byte_offsets sum{0, 0};
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+    GPUKIT_UNROLL(1)
     for (int d = span.begin; d < span.end; ++d) {
       const auto [outer, inner] = axes_[d].extent.divide(index);
       sum.in += static_cast<cuda::std::make_unsigned_t<Index>>(inner) * axes_[d].stride.in;

@@ -8,11 +8,6 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-template <class T>
-__device__ T* global_pointer(std::uintptr_t address) {
-  return static_cast<T*>(__cvta_global_to_generic(address));
-}
-
 /// One tile on its way through shared memory. A team of Threads lists its runs, then takes their pieces in turn.
 template <class Word, int Threads>
 class staged_tile {
@@ -160,16 +155,11 @@ private:
   input_run* inputs_;
 };
 
-__device__ inline char* dynamic_shared_memory() {
-  extern __shared__ uint4 transpose_shared[];
-  return reinterpret_cast<char*>(transpose_shared);
-}
-
 template <class Word, int Threads>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, blocks_making(1280, Threads))
     transpose_kernel(const __grid_constant__ tile_plan plan) {
   wait_for_previous_kernel();
-  staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory(), threadIdx.x).move();
+  staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory<char>(), threadIdx.x).move();
 }
 
 /// For views whose elements have gaps between them, which leaves a tile nothing to gain.

@@ -12,7 +12,6 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-inline constexpr int sector_bytes = 32;           // the unit in which the GPU writes memory
 inline constexpr int piece_bytes = widest_access; // what a thread loads or stores at once
 
 /// Shared memory is written and swizzled in cells: a bank's width, or a word if that is wider.

@@ -9,9 +9,8 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-inline constexpr int max_tile_shared_bytes = 48 * 1024; // what every GPU gives a block
-inline constexpr int long_line_bytes = 8192;            // a line that gains nothing from another axis
-inline constexpr int max_tile_runs = 512;               // bounds the tables of runs
+inline constexpr int long_line_bytes = 8192; // a line that gains nothing from another axis
+inline constexpr int max_tile_runs = 512;    // bounds the tables of runs
 
 struct tile_request {
   int bytes;
@@ -264,7 +263,7 @@ private:
     const index_t data_bytes = round_up(in_runs * pitch, 128);
     const index_t shared_bytes =
         data_bytes + round_up(out_runs * sizeof(output_run) + in_runs * sizeof(input_run), 128);
-    if (shared_bytes * (request_.in_place ? 2 : 1) > max_tile_shared_bytes) {
+    if (shared_bytes * (request_.in_place ? 2 : 1) > default_shared_bytes) {
       if (in.step == 1 && out.step == 1) return std::nullopt;
       for (tile_cut::side& side : cut.sides) side.step = (side.step + 1) / 2;
       return build(cut);
