@@ -46,7 +46,12 @@ std::vector<problem> problems() {
     all.push_back(dense({1, 30000 / k + 1, k, 3}, {0, 2}, offset++ % 3));
     all.push_back(dense({1, 3, k % 19 + 1, k}, {0, 2}, offset++ % 3));
     all.push_back(dense({20000 / k + 1, 5, 1, k}, {0, 3}, offset++ % 3));
-    offset += 2;
+    all.push_back(dense({k % 13 + 2, 9000 / k + 2, 1, k}, {0, 3}, offset++ % 3));
+    all.push_back(dense({3, 3000 / k + 2, k, 2}, {0, 2}, offset++ % 3));
+    all.push_back({{1, 60000 / k + 1, k, 1}, {0, 2}, {1, k + 3, 1, 1}, offset++ % 3}); // pitched rows
+    all.push_back(dense({1, k % 3 + 1, k % 7 + 1, 5000 + k}, {0, 2}, offset++ % 3));
+    all.push_back(dense({2, 3, 3000 / k + 2, k}, {1, 3}, offset++ % 3));
+    offset += 1;
   }
   all.push_back(dense({1, 3, 300001, 1}, {0, 2}, 1));
   all.push_back(dense({1, 1, 6000, 250}, {0, 2}, 0));                                  // several levels of the finish
@@ -112,8 +117,8 @@ void check_results(const problem& p, const host_array<T>& memory, Op op, Call re
   REQUIRE(out.guards_intact());
 }
 
-/// Contiguous types have kernels of their own, so each reduction that also goes through strided views compiles twice.
-template <class T, bool AlsoStrided = false, class Policy = gpukit::automatic, class Op>
+/// Strided views reach every kernel, so only some reductions are compiled again for contiguous ones.
+template <class T, bool AlsoContiguous = false, class Policy = gpukit::automatic, class Op>
 void check_problems(Op op) {
   for (const problem& p : problems()) {
     host_array<T> memory =
@@ -123,8 +128,10 @@ void check_problems(Op op) {
     const auto check_through = [&](auto in) {
       check_results(p, memory, op, [&](auto out) { gpukit::reduce_axis<Policy>(in, p.axes, out, op); });
     };
-    if (p.is_dense) check_through(view(input.data(), p.extent[0], p.extent[1], p.extent[2], p.extent[3]));
-    if constexpr (AlsoStrided) check_through(gpukit::strided<4>(input.data(), p.extent, p.stride));
+    check_through(gpukit::strided<4>(input.data(), p.extent, p.stride));
+    if constexpr (AlsoContiguous) {
+      if (p.is_dense) check_through(view(input.data(), p.extent[0], p.extent[1], p.extent[2], p.extent[3]));
+    }
   }
 }
 
@@ -132,7 +139,7 @@ void check_problems(Op op) {
 
 TEMPLATE_TEST_CASE("sums along axes equal the host's", "[gpu]", std::uint8_t, __half, float, double) {
   test::require_gpu();
-  check_problems<TestType, sizeof(TestType) == 4>(ops::sum{});
+  check_problems<TestType, sizeof(TestType) == 1 || sizeof(TestType) == 4>(ops::sum{});
 }
 
 TEST_CASE("extremes along axes equal the host's", "[gpu]") {
@@ -141,11 +148,12 @@ TEST_CASE("extremes along axes equal the host's", "[gpu]") {
   check_problems<__half, true>(ops::argmax{});
   check_problems<float>(ops::argmax{});
   check_problems<std::uint8_t>(ops::minmax{});
+  check_problems<short>(ops::minmax{});
 }
 
 TEST_CASE("in_order along axes equals a serial fold", "[gpu]") {
   test::require_gpu();
-  check_problems<test::affine, true>(test::compose_affines());
+  check_problems<test::affine>(test::compose_affines());
 }
 
 TEST_CASE("reductions along axes are right under any policy", "[gpu]") {
@@ -156,16 +164,19 @@ TEST_CASE("reductions along axes are right under any policy", "[gpu]") {
 
 TEST_CASE("lazy sources reduce along axes", "[gpu]") {
   test::require_gpu();
-  for (const problem& given : problems()) {
-    const problem p = dense(given.extent, given.axes, given.offset);
+  for (const problem& p : problems()) {
     auto values = test::random_values<short>(p.span(), 1);
     const auto masks = test::random_values<std::uint8_t>(p.span(), 2);
     const device_array<short> a(values, p.offset);
     const device_array<std::uint8_t> b(masks, 5);
-    for (int64_t n = 0; n < p.span(); ++n) values[n] = static_cast<short>(values[n] ^ masks[n] ^ n);
     const auto [i, j, k, l] = p.extent;
-    const auto source =
-        gpukit::zip(view(a.data(), i, j, k, l), view(b.data(), i, j, k, l), gpukit::indices(i, j, k, l));
+    for (int64_t n = 0; n < i * j * k * l; ++n) {
+      const int64_t at =
+          n / (j * k * l) * p.stride[0] + n / (k * l) % j * p.stride[1] + n / l % k * p.stride[2] + n % l * p.stride[3];
+      values[at] = static_cast<short>(values[at] ^ masks[at] ^ n);
+    }
+    const auto source = gpukit::zip(gpukit::strided<4>(a.data(), p.extent, p.stride),
+                                    gpukit::strided<4>(b.data(), p.extent, p.stride), gpukit::indices(i, j, k, l));
     check_results(p, values, ops::sum{},
                   [&](auto out) { gpukit::reduce_axis(gpukit::map(source, scramble{}), p.axes, out, ops::sum{}); });
   }

@@ -21,7 +21,7 @@ struct request {
 
   request(const shape& s, unsigned mask, int offset)
       : in(test::array_at(4096 + 4 * offset, 4, 4, s)),
-        problem(s, &in, mask, test::array_at(1 << 30, 4, 4, selected(s, ~mask)), {true, true, false}) {}
+        problem(s, &in, mask, test::array_at(1 << 30, 4, 4, selected(s, ~mask)), {false, true, false}) {}
 };
 
 /// How often the blocks of a plan take each element, by the rules that its header gives.
@@ -83,12 +83,14 @@ TEST_CASE("staged plans hold their slabs, and their lanes reach every row") {
   for (int trial = 0; trial < 3000; ++trial) {
     CAPTURE(trial);
     const request r(any_shape(random), random() % 16, trial % 4);
-    if (!staged_plan<tile_size>::suits(r.problem, threads * unroll * tile_size)) continue;
-    const staged_plan<tile_size> plan(r.problem, 4, tile_size, threads, unroll);
-    REQUIRE(plan.slabs * plan.slab_size.value() == r.in.shape.size());
-    REQUIRE(plan.blocks * plan.box_slabs >= plan.slabs);
-    REQUIRE(plan.stretch << plan.lane_bits >= plan.rows);
-    REQUIRE(plan.shared_elements() <= threads * unroll * tile_size * 5 / 4 + 32);
+    const auto s = choose_staged(r.problem, threads, unroll * tile_size, tile_size, 4);
+    if (!s) continue;
+    const staged_plan<tile_size, 1> plan(r.problem, *s, 4, tile_size, threads, unroll);
+    REQUIRE(s->sheets * plan.lines * plan.line_size == r.in.shape.size());
+    REQUIRE(plan.lines * plan.rows == r.problem.reduced.size());
+    REQUIRE(plan.blocks * plan.box_slabs >= s->sheets * plan.slabs);
+    REQUIRE(plan.stretch << plan.lane_bits >= (plan.lines > 1 ? plan.lines : plan.rows));
+    REQUIRE(plan.shared_elements() <= threads * unroll * tile_size * 3 / 2 + 32);
     ++planned;
   }
   CHECK(planned > 100);

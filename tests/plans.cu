@@ -1,8 +1,8 @@
 // Properties of the plans, which need no GPU.
 #include "support/arrays.cuh"
 
+#include <gpukit/detail/plan/banded_walk.cuh>
 #include <gpukit/detail/plan/overlap.cuh>
-#include <gpukit/detail/plan/walk.cuh>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -12,6 +12,7 @@
 #include <set>
 
 using namespace gpukit::detail;
+using test::offset_of;
 
 namespace {
 
@@ -42,20 +43,25 @@ struct dice {
   }
 };
 
-index_t offset_of(const array_info& array, index_t index) {
-  index_t offset = 0;
-  for (int d = array.shape.rank - 1; d >= 0; index /= array.shape.extent[d--]) {
-    offset += index % array.shape.extent[d] * array.stride[d];
-  }
-  return offset;
-}
-
 std::multiset<index_t> covered_bytes(const array_info& array) {
   std::multiset<index_t> bytes;
   for (index_t i = 0; i < array.shape.size(); ++i) {
     for (int b = 0; b < array.element_bytes; ++b) bytes.insert(array.address + offset_of(array, i) + b);
   }
   return bytes;
+}
+
+template <class Walk, class Visit>
+void visit_loose(const Walk& walk, Visit visit) {
+  for (index_t i = 0; i < walk.loose; ++i) visit(walk.element(i));
+}
+
+template <int N, int Tall, class Visit>
+void visit_loose(const banded_walk<N, 3, 3, Tall>& walk, Visit visit) {
+  for (index_t i = 0; i < walk.loose; ++i) {
+    const auto strip = walk.strip_at(i);
+    for (int j = 0; j < strip.size; ++j) visit(strip.template piece<1>(j));
+  }
 }
 
 /// Every element once, at its own offsets; tiles aligned in the lead, and their wide reads inside the other array.
@@ -75,7 +81,7 @@ bool walks_well(const Walk& walk, const array_info (&arrays)[2]) {
       }
     }
   };
-  for (index_t i = 0; i < walk.loose; ++i) visit(walk.element(i));
+  visit_loose(walk, visit);
   for (index_t i = 0; i < walk.tiles; ++i) {
     const auto at = walk.tile(i);
     visit(at);
@@ -97,11 +103,13 @@ void check_walks(int lead_bytes, int lead_alignment, int other_bytes) {
   index_t tiles = 0;
   for (int trial = 0; trial < 300; ++trial) {
     CAPTURE(N, lead_bytes, other_bytes, trial);
-    const shape s = d.any_shape(1 + d.below(3), 100);
+    shape s = d.any_shape(1 + d.below(3), 100);
+    if (trial % 10 == 0) s.extent[0] = 1 + d.below(300); // several bands
     array_info arrays[2] = {d.any_array(s, lead_bytes, lead_alignment), d.any_array(s, other_bytes, other_bytes)};
     const auto walk = plan_strided_walk<N, 3>(axes_of<3>(s, arrays, 2, true), arrays, 2, trial % 4 == 0);
     REQUIRE(walks_well(walk, arrays));
     tiles += walk.tiles;
+    REQUIRE(walks_well(plan_banded_walk<N, 3, 2>(axes_of<3>(s, arrays, 2, true), arrays, 2), arrays));
     for (array_info& a : arrays) a = test::array_at(a.address, a.element_bytes, a.alignment, s);
     REQUIRE(walks_well(plan_flat_walk<N, 2>(s.size(), arrays), arrays));
   }
@@ -125,6 +133,24 @@ TEST_CASE("rows of a pitched matrix move in tiles, and a dense transposed one is
   CHECK(plan_strided_walk<4, 2>(axes_of<2>(s, &padded, 1, false), &padded, 1, false).loose == 0);
   const array_info transposed = test::array_at(4100, 4, 4, s, {4, 400});
   CHECK(plan_strided_walk<4, 2>(axes_of<2>(s, &transposed, 1, false), &transposed, 1, false).loose == 4);
+}
+
+TEST_CASE("slices that are misaligned alike keep no margins") {
+  const shape s{100, 100};
+  const array_info alike[] = {test::array_at(4097, 1, 1, s, {131, 1}), test::array_at(65537, 1, 1, s, {147, 1})};
+  CHECK(plan_strided_walk<16, 2>(axes_of<3>(s, alike, 2, false), alike, 2, false).tiles == 500);
+}
+
+TEST_CASE("banded walks deal out each batch of either kind once") {
+  dice d;
+  for (int trial = 0; trial < 200; ++trial) {
+    const shape s{1 + d.below(500), 1 + d.below(100)};
+    const array_info array = d.any_array(s, 4, 4);
+    auto walk = plan_banded_walk<4, 2, 4>(axes_of<2>(s, &array, 1, false), &array, 1);
+    walk.deal_to(3, 2);
+    const index_t of_strips = walk.strip_batches_before(walk.batches);
+    REQUIRE((of_strips == ceil_div(walk.loose, 3) && walk.batches - of_strips == ceil_div(walk.tiles, 6)));
+  }
 }
 
 TEST_CASE("divisors agree with division") {

@@ -82,10 +82,10 @@ permutation random_permutation(std::mt19937& random) {
 
 template <class Visit>
 void for_each_word(const word_move& move, Visit visit) {
-  const gather_plan plan = plan_gather(move);
-  for (index_t i = 0; i < plan.words; ++i) {
-    const byte_offsets offsets = plan.axes.offsets(plan.all, i);
-    visit(plan.address[reading] + offsets.in, plan.address[writing] + offsets.out);
+  const array_info from = words_of(move, reading);
+  const array_info to = words_of(move, writing);
+  for (index_t i = 0; i < from.shape.size(); ++i) {
+    visit(from.address + test::offset_of(from, i), to.address + test::offset_of(to, i));
   }
 }
 
@@ -222,7 +222,7 @@ TEST_CASE("a move drops unit axes, merges neighbours and widens its word", "[tra
   CHECK(contiguous(16, {5, 7}, {1, 0}, 2).move().word_bytes == 2);
 }
 
-TEST_CASE("gathers and tiles write each byte once, from the right place", "[transpose]") {
+TEST_CASE("moves and their tiles write each byte once, from the right place", "[transpose]") {
   std::mt19937 random(1);
   int tiled = 0;
   constexpr int trials = 1500;

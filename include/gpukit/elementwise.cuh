@@ -1,48 +1,11 @@
 // transform, add and fill. All are asynchronous; `out` may be exactly one of the inputs.
 #pragma once
 
+#include <gpukit/detail/elementwise/launch.cuh>
 #include <gpukit/detail/kernel/operators.cuh>
-#include <gpukit/detail/operands.cuh>
-#include <gpukit/detail/runtime/launch.cuh>
-#include <gpukit/policy.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-/// The output leads the walk, so that stores are aligned, and the source's arrays come after it.
-template <class Policy, class T, class Source, class Walk>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
-    elementwise_kernel(char* out, const __grid_constant__ Source source, const __grid_constant__ Walk walk) {
-  wait_for_previous_kernel();
-  constexpr int first_input = lead_operand + 1;
-  for_each_piece<Policy::unroll, first_input>(
-      source, walk.tiles, share::of(threadIdx.x, Policy::threads, blockIdx.x, gridDim.x, Policy::unroll),
-      [&](index_t i) { return walk.tile(i); },
-      [&](const auto& elements, const auto& at, int) {
-        store_tile(out + at.offset(lead_operand, sizeof(T)),
-                   make_tile<T, Walk::tile_size>([&](int i) { return detail::convert<T>(elements[i]); }));
-      });
-  // Loose elements start from the last block, which has no tiles to wait for first.
-  for_each_piece<Walk::loose_unroll, first_input>(
-      source, walk.loose,
-      share::of(threadIdx.x, Policy::threads, gridDim.x - 1 - blockIdx.x, gridDim.x, Walk::loose_unroll),
-      [&](index_t i) { return walk.element(i); },
-      [&](const auto& element, const auto& at, int) {
-        ::new (out + at.offset(lead_operand, sizeof(T))) T(detail::convert<T>(element[0]));
-      });
-}
-
-/// Writes the source's elements to `out` along a walk that was planned for zip(out, source).
-template <class Policy, class Out, class Source, class Walk>
-void launch_elementwise(const Out& out, const Source& source, const Walk& walk, cudaStream_t stream) {
-  // One batch a thread: a grid of short-lived blocks keeps the memory busier than a loop does.
-  using chosen = policy_or<Policy, policy<256, Source::traits.unroll_for(32, Walk::tile_size)>>;
-  const index_t blocks = ceil_div(walk.tiles, chosen::threads * chosen::unroll) +
-                         ceil_div(walk.loose, chosen::threads * Walk::loose_unroll);
-  const index_t limit = chosen::max_blocks > 0 ? chosen::max_blocks : max_grid_blocks;
-  launch<elementwise_kernel<chosen, element_t<Out>, Source, Walk>>({smaller(blocks, limit), chosen::threads}, stream,
-                                                                   out.data, source, walk);
-}
 
 /// The checks that need no GPU. Gives the number of elements.
 template <class... Inputs>
@@ -62,7 +25,7 @@ void assign(const char* function, const Out& out, const Source& source, cudaStre
   if (check_elementwise(function, target, inputs...) == 0) return;
   (inputs.check_reachable(stream), ...);
   check_reachable(function, "out", target, stream);
-  launch_elementwise<Policy>(out, source, plan_walk(zip_source<Out, Source>{{out, source}}), stream);
+  launch_elementwise<Policy>(out, source, stream);
 }
 
 /// a + b, in the type of the output if that holds both, so that no sum is lost that the output has room for.

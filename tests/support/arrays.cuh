@@ -22,4 +22,13 @@ inline gpukit::detail::array_info array_at(std::uintptr_t address, int element_b
   return array;
 }
 
+/// Of the element with this row-major index, in bytes.
+inline std::int64_t offset_of(const gpukit::detail::array_info& array, std::int64_t index) {
+  std::int64_t offset = 0;
+  for (int d = array.shape.rank - 1; d >= 0; index /= array.shape.extent[d--]) {
+    offset += index % array.shape.extent[d] * array.stride[d];
+  }
+  return offset;
+}
+
 } // namespace test

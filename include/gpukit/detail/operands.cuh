@@ -1,6 +1,7 @@
 // From a source to its checked arrays and its walk: the steps that every algorithm over sources shares.
 #pragma once
 
+#include <gpukit/detail/plan/banded_walk.cuh>
 #include <gpukit/sources.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -63,8 +64,8 @@ cuda::std::array<array_info, Source::traits.arrays> walked_arrays(Source source)
 }
 
 /// Contiguity is known from the types, so contiguous arrays compile only the simple walk.
-template <class Source>
-auto plan_walk(const Source& source, bool with_indices = false, bool in_order = false) {
+template <bool InOrder = false, class Source>
+auto plan_walk(const Source& source, bool with_indices = false) {
   constexpr source_traits traits = Source::traits;
   constexpr int n = traits.tile_size();
   const auto arrays = walked_arrays(source);
@@ -73,7 +74,11 @@ auto plan_walk(const Source& source, bool with_indices = false, bool in_order = 
   } else {
     const auto axes =
         axes_of<1 + traits.arrays>(source.shape(), arrays.data(), traits.arrays, with_indices || traits.uses_indices);
-    return plan_strided_walk<n, traits.rank>(axes, arrays.data(), traits.arrays, in_order);
+    if constexpr (InOrder) {
+      return plan_strided_walk<n, traits.rank>(axes, arrays.data(), traits.arrays, true);
+    } else {
+      return plan_banded_walk<n, traits.rank, traits.strip_unroll()>(axes, arrays.data(), traits.arrays);
+    }
   }
 }
 

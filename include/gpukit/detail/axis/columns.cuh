@@ -81,22 +81,9 @@ public:
     }
   }
 
-  /// For a thread whose states are final. `out` is where the box's first result goes.
-  template <class Out>
-  __device__ void write_results(char* out, index_t stride) const {
-    out += first_ * stride;
-    const auto settled = [&](int j) { return reduction_.settle(running_[j].value); };
-    if constexpr (n > 1 && sizeof(Out) < widest_access) {
-      if (first_ + n <= width_ && stride == sizeof(Out) &&
-          reinterpret_cast<std::uintptr_t>(out) % tile<Out, n>::access_bytes == 0) {
-        return store_tile(
-            out, make_tile<Out, n>([&](int j) { return detail::convert<Out>(reduction_.result(settled(j))); }));
-      }
-    }
+  __device__ void settle_side_by_side(typename Reduction::state* states) const {
 #pragma unroll
-    for (int j = 0; j < n; ++j) {
-      if (first_ + j < width_) write_result<Out>(out + j * stride, reduction_, settled(j));
-    }
+    for (int j = 0; j < n; ++j) ::new (states + j) auto(reduction_.settle(running_[j].value));
   }
 
 private:
@@ -124,7 +111,7 @@ private:
   }
 
   [[nodiscard]] __device__ static auto cursor(const place& at) {
-    if constexpr (Source::traits.contiguous) {
+    if constexpr (n > 1 || Source::traits.contiguous) {
       return flat_cursor<n, n == 1 ? aligned::element : aligned::nowhere>{at.of[index_operand]};
     } else {
       return strided_cursor<1, aligned::element, Plan::operands>{at, {}};
@@ -218,6 +205,25 @@ __device__ void merge_table(const Reduction& reduction, state_table<State> table
   }
 }
 
+/// Writes final states. Threads swap them first, so that neighbours write neighbouring results; each thread's lie an
+/// odd number apart from the next one's, which spreads them over the banks.
+template <class Out, class Reduction, class Plan, class State>
+__device__ void write_columns(const Reduction& reduction, const Plan& plan, const typename Plan::box_place& box,
+                              const State* states, char* out) {
+  constexpr int n = Plan::tile_size;
+  constexpr int out_operand = Plan::problem::out_operand;
+  const auto [slab, thread] = plan.slab_threads.divide(threadIdx.x);
+  if (slab >= box.slabs) return;
+  const index_t stride = plan.column.stride[out_operand];
+  out += plan.slab_origins(box.first_slab + slab).of[out_operand] + (box.first_column + thread) * stride;
+  states += (threadIdx.x - thread) * (n | 1);
+#pragma unroll
+  for (int j = 0; j < n; ++j, out += plan.slab_threads.value() * stride) {
+    const unsigned column = thread + j * plan.slab_threads.value();
+    if (column < box.columns) write_result<Out>(out, reduction, states[column / n * (n | 1) + column % n]);
+  }
+}
+
 template <class Policy, class Out, class Reduction, class Source, class Plan>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on_sm<Policy, Reduction>)
     reduce_columns_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
@@ -250,15 +256,15 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
       if (needs_merge) {
         mine.settle_into(shared + thread.quotient * box.columns * states_each);
       } else {
-        mine.template write_results<Out>(out + corner.of[out_operand], plan.column.stride[out_operand]);
+        mine.settle_side_by_side(shared + threadIdx.x * (Plan::tile_size | 1));
       }
     }
-    if (!needs_merge) return;
-    __syncthreads();
+    if (needs_merge || Plan::tile_size > 1) __syncthreads();
+    box = plan.box(opaque(block));
+    if (!needs_merge) return write_columns<Out>(reduction, plan, box, shared, out);
 
     // Blocks that share a box finish up a tree: one last block would take too long over so many rows of states.
     const int splits = plan.splits.value();
-    box = plan.box(opaque(block));
     const int first_split = box.number * splits;
     const int fan_in_bits = 3 + plan.merge_bits;
     const auto states_of = [&](int split) { return memory.data<state>() + (first_split + split) * plan.box_results(); };

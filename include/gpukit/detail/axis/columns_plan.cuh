@@ -14,7 +14,7 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Precondition: N is 1 unless the arrays are contiguous.
+/// Precondition: N is 1 unless the problem is dense.
 template <int N, int Arrays, int Rank>
 struct columns_plan {
   using problem = axis_problem<Arrays>;
@@ -59,6 +59,8 @@ struct columns_plan {
     if (p.is_columns()) return true;
     if (!may_spread_runs || p.reduced.rank < 2) return false;
     const auto& inner = p.reduced.axes[p.reduced.rank - 1];
+    // A few long runs are better walked as rows.
+    if (inner.extent * p.arrays[0].element_bytes >= 256 && p.reduced.size() < 16 * inner.extent) return false;
     return inner.extent <= max_threads * N / 2 && p.kept.rank > 0;
   }
 
@@ -85,9 +87,7 @@ struct columns_plan {
     const bool joins = N > 1 && !in_order && row.stride[index_operand] == width;
     lane_pitch = divisor<int>(joins ? width : ceil_div(width, N) * N);
     // In order, a lane takes one stretch of rows, which is only possible within one stage.
-    lanes = in_order && reduced.rank > 0
-                ? 1
-                : larger<index_t>(smaller<index_t>(room / lane_pitch.value(), row.extent / (2 * budget.unroll)), 1);
+    lanes = in_order && reduced.rank > 0 ? 1 : choose_lanes(p.arrays[0].element_bytes, budget);
     if (joins && lanes > N) lanes -= lanes % N; // every step then has the same alignment
     slab_threads = divisor<int>(ceil_div(lanes * lane_pitch.value(), N));
     box_slabs = smaller<index_t>(budget.threads / slab_threads.value(), slabs);
@@ -122,6 +122,15 @@ struct columns_plan {
   [[nodiscard]] __host__ __device__ int box_results() const { return box_slabs * box_columns.value(); }
 
 private:
+  /// Each lane leaves states to merge. So where the slabs alone fill the GPU, lanes are few and take many rows.
+  [[nodiscard]] int choose_lanes(int element_bytes, const block_budget& budget) const {
+    const index_t most = smaller<index_t>(budget.threads * N / lane_pitch.value(), row.extent / (2 * budget.unroll));
+    const index_t for_gpu = index_t{4} * budget.resident_blocks() * budget.threads * N / (slabs * lane_pitch.value());
+    const index_t for_reads = ceil_div(warp_size / 2 * N, lane_pitch.value());
+    const index_t for_rows = row.extent / (element_bytes < 4 ? 256 : 48);
+    return larger<index_t>(smaller(most, larger(larger(for_gpu, for_reads), for_rows)), 1);
+  }
+
   void plan_stages(index_t outer, bool in_order, block_budget budget) {
     budget.blocks_on_sm = budget.blocks_on_sm * budget.threads / threads;
     const index_t groups = ceil_div(slabs, box_slabs) * column_boxes.value();

@@ -32,15 +32,19 @@ class axis_launcher {
 public:
   const Reduction& reduction;
   const Source& source;
-  cudaStream_t stream;
+  known_stream stream;
 
   void operator()(unsigned mask, const array_info& out) const {
     const auto arrays = walked_arrays(source);
     const problem p(source.shape(), arrays.data(), mask, out,
-                    {traits.uses_indices || traits.contiguous, Reduction::uses_indices, Reduction::ordered});
+                    {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
     char* const target = reinterpret_cast<char*>(out.address);
-    if (out.is_contiguous() && try_staged(p, target)) return;
-    if (!try_columns(p, target)) by_rows(p, target);
+    if (try_staged(p, target)) return;
+    if (p.dense && try_columns<smaller(n, columns_in_registers())>(p, target)) return;
+    if constexpr (!traits.contiguous) {
+      if (!p.dense && try_columns<1>(p, target)) return;
+    }
+    by_rows(p, target);
   }
 
 private:
@@ -50,12 +54,16 @@ private:
   }
 
   bool try_staged(const problem& p, char* out) const {
-    constexpr int unroll = smaller(wanted::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
-    if constexpr (traits.contiguous && traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
-      constexpr int threads = axis_threads(wanted::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
-      if (!staged_plan<n>::suits(p, threads * unroll * n)) return false;
-      const staged_plan<n> plan(p, element_bytes, fold_size<element>, threads, unroll);
-      launch<reduce_staged_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, staged_plan<n>>>(
+    // Finding its place costs a thread as much as copying four tiles, so there are few threads with more each.
+    using staging = policy_or<Policy, policy<128, traits.unroll_for(128, n)>>;
+    constexpr int unroll = smaller(staging::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
+    if constexpr (traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
+      constexpr int threads = axis_threads(staging::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
+      using plan_type = staged_plan<n, traits.arrays>;
+      const auto shape = choose_staged(p, threads, unroll * n, n, sizeof(Out));
+      if (!shape) return false;
+      const plan_type plan(p, *shape, element_bytes, fold_size<element>, threads, unroll);
+      launch<reduce_staged_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>>(
           {grid(plan.blocks), threads, threads * workspace_bytes + plan.shared_elements() * element_bytes}, stream,
           reduction, source, plan, reinterpret_cast<Out*>(out));
       return true;
@@ -66,19 +74,19 @@ private:
 
   /// A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
   static constexpr int columns_in_registers() {
-    if (!traits.contiguous || workspace_bytes > 0 || state_bytes > 32) return 1;
+    if (workspace_bytes > 0 || state_bytes > 32) return 1;
     if (state_bytes > 16) return 2;
     return state_bytes > 8 || element_bytes > 1 ? 4 : 8;
   }
 
+  template <int Width>
   bool try_columns(const problem& p, char* out) const {
     if constexpr (traits.arrays > 0 && traits.rank > 1 && state_bytes <= 512) {
-      constexpr int width = smaller(n, columns_in_registers());
-      constexpr int unroll = smaller(wanted::unroll * n / width, 16);
-      constexpr int shared_each = workspace_bytes + width * state_bytes;
+      constexpr int unroll = smaller(wanted::unroll * n / Width, 16);
+      constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
-      using plan_type = columns_plan<width, traits.arrays, traits.rank>;
-      if (!plan_type::suits(p, traits.contiguous && !Reduction::ordered, threads)) return false;
+      using plan_type = columns_plan<Width, traits.arrays, traits.rank>;
+      if (!plan_type::suits(p, p.dense && !Reduction::ordered, threads)) return false;
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));

@@ -1,7 +1,7 @@
 // A reduction along axes, as plans see it: the axes that stay and those that go, each merged and in memory order.
 #pragma once
 
-#include <gpukit/detail/plan/walk.cuh>
+#include <gpukit/detail/plan/strided_walk.cuh>
 
 #include <initializer_list>
 #include <iterator>
@@ -70,6 +70,8 @@ struct axis_problem {
   const array_info* arrays;
   axis_list<operands> kept;
   axis_list<operands> reduced;
+  /// Whether the arrays fill their memory, all in one order. The index operand is then the position in that memory.
+  bool dense;
 
   struct needs {
     bool indices; ///< the source uses each element's index
@@ -80,6 +82,10 @@ struct axis_problem {
   axis_problem(const shape& s, const array_info* inputs, unsigned mask, const array_info& out, needs needed)
       : arrays(inputs) {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
+    dense = fills_memory(all) && (!(needed.places || needed.order) || is_row_major(all, mask));
+    for (int d = 0; dense && d < s.rank; ++d) {
+      all.axes[d].stride[index_operand] = all.axes[d].stride[lead_operand] / arrays[0].element_bytes;
+    }
     index_t place_stride = needed.places ? 1 : 0;
     for (int d = s.rank - 1; d >= 0; --d) {
       if ((mask >> d & 1) == 0) continue;
@@ -96,10 +102,6 @@ struct axis_problem {
     }
     kept = merged(Arrays > 0 ? sorted_by_stride(kept, lead_operand) : kept);
     reduced = merged(Arrays > 0 && !needed.order ? sorted_by_stride(reduced, lead_operand) : reduced);
-    if (reduced.size() == 0) {
-      reduced.rank = 0;
-      reduced.push_back({0, {}});
-    }
   }
 
   /// Whether neighbours in memory go to different results.
@@ -107,6 +109,26 @@ struct axis_problem {
     if (Arrays == 0 || kept.rank == 0) return false;
     const index_t across = kept.axes[kept.rank - 1].stride[lead_operand];
     return across > 0 && (reduced.rank == 0 || across < reduced.axes[reduced.rank - 1].stride[lead_operand]);
+  }
+
+private:
+  [[nodiscard]] bool fills_memory(const axis_list<operands>& all) const {
+    auto axes = merged(sorted_by_stride(all, lead_operand));
+    const axis<operands> only = axes.pop_back();
+    bool fills = Arrays > 0 && axes.rank == 0 && only.stride[index_operand] <= 1;
+    for (int i = 0; i < Arrays; ++i) fills = fills && only.stride[1 + i] == arrays[i].element_bytes;
+    return fills;
+  }
+
+  /// Whether the chosen axes lie in memory in their own order.
+  static bool is_row_major(const axis_list<operands>& all, unsigned mask) {
+    index_t outer = INT64_MAX;
+    for (int d = 0; d < all.rank; ++d) {
+      if ((mask >> d & 1) == 0 || all.axes[d].extent == 1) continue;
+      if (all.axes[d].stride[lead_operand] > outer) return false;
+      outer = all.axes[d].stride[lead_operand];
+    }
+    return true;
   }
 };
 

@@ -25,8 +25,9 @@ struct rows_plan {
         results(p.kept.size()) {
     const index_t batches = larger(ceil_div(walk.tiles, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
     // A warp for each row merges less than a block, but takes several waves to even out.
-    const bool warps_fill_gpu = results * warp_size >= 3 * index_t{budget.resident_blocks()} * budget.threads;
-    const bool takes_block = batches > (warps_fill_gpu ? 4 * budget.threads : 2 * warp_size);
+    const index_t warp_waves = results * warp_size / (index_t{budget.resident_blocks()} * budget.threads);
+    const bool takes_block =
+        batches > (warp_waves >= 3 ? 4 * budget.threads : 2 * (warp_waves >= 1 ? budget.threads : warp_size));
     const index_t lanes =
         takes_block ? budget.threads : smaller<index_t>(ceil_power_of_two(batches / 2 + 1), warp_size);
     lane_bits = __builtin_ctzll(lanes);

@@ -1,8 +1,8 @@
-// Along the middle axis of small, contiguous slabs of rows x columns; a short row is a slab of one column. A block
-// copies several whole slabs to shared memory by wide accesses, and a few lanes then fold each result from there.
+// Along axes, by way of shared memory. staged_plan.cuh says when and how.
 #pragma once
 
-#include <gpukit/detail/axis/problem.cuh>
+#include <gpukit/detail/axis/staged_plan.cuh>
+#include <gpukit/detail/plan/banded_walk.cuh>
 #include <gpukit/detail/reduce/fold.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -12,125 +12,152 @@ namespace detail {
 template <class T>
 inline constexpr int fold_size = sizeof(T) == access_dividing(sizeof(T)) ? widest_access / sizeof(T) : 1;
 
-template <int N>
-struct staged_plan {
-  flat_walk<N> walk;
-  index_t slabs;
-  int rows;
-  divisor<int> columns;
-  divisor<int> slab_size;
-  int box_slabs; ///< for each block
-  int padding;   ///< elements between staged slabs, which would otherwise start in the same few banks
-  int lane_bits; ///< 2^lane_bits threads share a result
-  int stretch;   ///< the rows of each
-  index_t blocks;
-
-  /// A block must hold several slabs, or too much of its room and too many of its threads go unused.
-  template <class Problem>
-  static bool suits(const Problem& p, int room) {
-    const int slab_axes = p.kept.rank - (p.is_columns() ? 1 : 0);
-    if (p.reduced.rank != 1 || slab_axes != 1 || p.reduced.size() == 0) return false;
-    const index_t size = p.kept.axes[0].stride[index_operand];
-    return size > p.reduced.axes[0].stride[index_operand] && size <= (room - N) / (p.is_columns() ? 3 : 9);
-  }
-
-  template <class Problem>
-  staged_plan(const Problem& p, int element_bytes, int fold, int threads, int unroll)
-      : walk(plan_flat_walk<N, Problem::array_count>(p.kept.size() * p.reduced.size(), p.arrays)),
-        slabs(p.kept.axes[0].extent), rows(p.reduced.size()), columns(p.kept.size() / slabs),
-        slab_size(rows * columns.value()) {
-    const int size = slab_size.value();
-    const int room = threads * unroll * N - (walk.head % N == 0 && size % N == 0 ? 0 : N);
-    box_slabs = room / size;
-    if (box_slabs > 4 * warp_size) box_slabs -= box_slabs % warp_size;
-    blocks = ceil_div(slabs, box_slabs);
-    padding = size >= 4 * N && size % N == 0 && size * element_bytes % 64 == 0 ? N : 0;
-    lane_bits = lane_bits_for(smaller(threads / (box_slabs * columns.value()), rows / (6 * fold)));
-    // An odd number of wide reads apart, lanes use different banks.
-    stretch = fold * (ceil_div(rows, fold << lane_bits) | 1);
-  }
-
-  /// With room for the first slab's shift, and for tiles and wide reads that reach past the last.
-  [[nodiscard]] int shared_elements() const {
-    return box_slabs * (slab_size.value() + padding) + 2 * N + widest_access;
-  }
-};
-
-/// Copies `size` elements from position `start` on, and gives where the first landed. Tiles keep their alignment.
-template <class Policy, class T, int N, class Source>
-__device__ const T* stage_slabs(T* stage, const Source& source, const staged_plan<N>& plan, index_t start, int size) {
+/// A thread's part in copying `size` elements from position `start` on. Tiles keep their alignment, so the first
+/// element lands a little after `stage`.
+template <int Unroll, class T, int N, int Arrays, class Source>
+__device__ void stage_line(T* stage, const Source& source, const staged_plan<N, Arrays>& plan, index_t start, int size,
+                           int thread) {
+  const int threads = plan.line_threads.value();
   const int shift = static_cast<int>(start - plan.walk.head) & (N - 1);
-  const index_t first_tile = (start - shift - plan.walk.head) / N;
-  const int covering = (shift + size + N - 1) / N;
-  const int begin = smaller<index_t>(larger<index_t>(-first_tile, 0), covering);
-  const int end = smaller<index_t>(larger<index_t>(plan.walk.tiles - first_tile, 0), covering);
-  const auto padding_before = [&](int element) {
-    return plan.padding * plan.slab_size.divide(larger(element, 0)).quotient;
-  };
-
-  for_each_piece<Policy::unroll, lead_operand>(
-      source, end, {begin + threadIdx.x, Policy::threads, Policy::threads * Policy::unroll},
-      [&](index_t i) { return plan.walk.tile(first_tile + i); },
-      [&](const auto& elements, const auto& at, int) {
-        const int first = static_cast<int>(at.position - start);
-        // The mask changes nothing, but the compiler splits a store to shared memory unless it sees the alignment.
-        const auto store_with = [&](int element) {
-          store_tile(stage + ((shift + first + padding_before(element)) & -N), packed<T, N>(elements));
-        };
-        store_with(first);
-        // A tile that spans two slabs goes to both, and the spare parts fall into the padding between them.
-        if (plan.padding > 0 && shift > 0) store_with(first + N - 1);
-      });
-  if (begin > 0 || end < covering) { // the ends of the array, which no tile covers
+  const index_t origin = start - shift; // of tile 0
+  const auto padding_before = [&](int element) { return N * plan.slab_size.divide(larger(element, 0)).quotient; };
+  int begin = 0;
+  int end = static_cast<unsigned>(shift + size + N - 1) / N;
+  if (const index_t tiled = plan.walk.head + plan.walk.tiles * N; origin < plan.walk.head || origin + end * N > tiled) {
+    // No tile covers the ends of the array.
+    begin = smaller<index_t>(larger<index_t>(plan.walk.head - origin, 0) / N, end);
+    end = smaller<index_t>(larger<index_t>(tiled - origin, 0) / N, end);
 #pragma unroll 1
-    for (int i = threadIdx.x; i < size; i += Policy::threads) {
+    for (int i = thread; i < size; i += threads) {
       if (shift + i >= begin * N && shift + i < end * N) continue;
-      ::new (stage + shift + i + padding_before(i))
+      ::new (stage + shift + i + (plan.padding > 0 ? padding_before(i) : 0))
           T(read_element(source, flat_cursor<1, aligned::element>{start + i}));
     }
+    if (begin >= end) return;
+  }
+
+  // Threads past the end load the last tile again, because the compiler starts loads early only if they are certain.
+  const auto fetch = [&](int i) {
+    return source.template fetch<lead_operand>(
+        flat_cursor<N, aligned::lead>{origin + static_cast<unsigned>(smaller(i, end - 1) * N)});
+  };
+  uninitialized<decltype(fetch(0))> loads[Unroll];
+#pragma unroll
+  for (int i = 0; i < Unroll; ++i) ::new (&loads[i].value) auto(fetch(begin + thread + i * threads));
+  const auto for_each_tile = [&](auto visit) {
+#pragma unroll
+    for (int i = 0; i < Unroll; ++i) {
+      if (const int t = begin + thread + i * threads; t < end)
+        visit(t * N, packed<T, N>(source.unpack(loads[i].value)));
+    }
+  };
+  if (plan.padding == 0)
+    return for_each_tile([&](int place, const auto& values) { store_tile(stage + place, values); });
+  for_each_tile([&](int place, const auto& values) {
+    store_tile(stage + place + padding_before(place - shift), values);
+    // A tile that spans two slabs goes to both, and the spare parts fall into the padding between them.
+    if ((shift | plan.slab_size.value() % N) > 0)
+      store_tile(stage + place + padding_before(place - shift + N - 1), values);
+  });
+}
+
+/// Each thread copies one element of every few rows.
+template <int Threads, class T, int N, int Arrays, class Source>
+__device__ void stage_rows(T* stage, const Source& source, const staged_plan<N, Arrays>& plan, index_t first_slab,
+                           int slabs) {
+  const int spacing = plan.slab_size.divide(Threads).quotient;
+  const auto [top, in_row] = plan.slab_size.divide(threadIdx.x);
+  if (top >= spacing) return;
+  strip<axis_problem<Arrays>::operands> mine{{}, {}, (slabs - top + spacing - 1) / spacing};
+  mine.top.advance(plan.slab_step.of, first_slab + top);
+  mine.top.advance(plan.row_step.of, in_row);
+  mine.down.advance(plan.slab_step.of, spacing);
+  const int pitch = plan.rows + plan.padding;
+  T* const first = stage + top * pitch + in_row;
+  for_each_in_strip<Source::traits.strip_unroll(), lead_operand>(
+      source, mine, [&](const auto& elements, const auto& at, int place) {
+#pragma unroll
+        for (int i = 0; i < cuda::std::remove_cvref_t<decltype(at)>::size; ++i)
+          ::new (first + (place + i) * spacing * pitch) T(elements[i]);
+      });
+}
+
+/// Gives where the box's first element landed.
+template <class Policy, class T, class Source, class Plan>
+__device__ const T* stage_box(T* stage, const Source& source, const Plan& plan, int sheet, index_t first_slab,
+                              int slabs) {
+  if constexpr (!Source::traits.contiguous) {
+    if (!plan.dense) return stage_rows<Policy::threads>(stage, source, plan, first_slab, slabs), stage;
+  }
+  constexpr int n = Plan::tile_size;
+  const index_t start = sheet * plan.line_size * plan.lines + first_slab * plan.slab_size.value();
+  const int shift = static_cast<int>(start - plan.walk.head) & (n - 1);
+  if (const auto [line, thread] = plan.line_threads.divide(threadIdx.x); line < plan.lines) {
+    stage_line<Policy::unroll>(stage + ((shift + line * plan.line_pitch) & -n), source, plan,
+                               start + line * plan.line_size, slabs * plan.slab_size.value(), thread);
   }
   return stage + shift;
 }
 
-/// The state of the rows [first, last) of a staged column.
-template <class Reduction, class T>
-__device__ auto fold_staged(const Reduction& reduction, const T* column, int pitch, int first, int last,
-                            workspace words) {
-  constexpr int n = fold_size<T>;
-  auto running = reduction.start(words);
-  if constexpr (n > 1) {
+/// Takes the rows [first, last) of a staged column, N at once. Its row 0 is at place `origin`.
+template <int N, class Reduction, class T>
+__device__ auto take_staged(typename Reduction::running running, const Reduction& reduction, const T* column, int pitch,
+                            int first, int last, int origin) {
+  if constexpr (N > 1) {
     // Where it does no harm, a last tile that overlaps is cheaper than several single elements.
-    const int fewest = Reduction::idempotent && last >= n ? n / 4 + 1 : n;
+    const int fewest = Reduction::idempotent && last >= N ? N / 4 + 1 : N;
 #pragma unroll 1
-    for (; first + fewest <= last; first += n) {
-      first = smaller(first, last - n);
+    for (; first + fewest <= last; first += N) {
+      first = smaller(first, last - N);
       const T* start = column + first * pitch;
-      const auto elements = pitch == 1 ? shifted_tile<T, n>::load(start).align()
-                                       : make_tile<T, n>([=](int i) { return start[i * pitch]; });
-      running = reduction.take_tile(running, with_indices<n>(elements, first, 1));
+      const auto elements = N == fold_size<T> && pitch == 1 ? shifted_tile<T, N>::load(start).align()
+                                                            : make_tile<T, N>([=](int i) { return start[i * pitch]; });
+      running = reduction.take_tile(running, with_indices<N>(elements, origin + first, 1));
     }
   }
 #pragma unroll 1
-  for (; first < last; ++first) running = reduction.take(running, column[first * pitch], first);
-  return reduction.settle(running);
+  for (; first < last; ++first) running = reduction.take(running, column[first * pitch], origin + first);
+  return running;
 }
 
-/// Rows that are shorter than a tile leave so little work that a thread shares one loop over them between results.
-template <int Threads, class Out, class Reduction, class T>
-__device__ void reduce_tiny_rows(const Reduction& reduction, const T* box, int length, int results, Out* out) {
+/// Takes the lines [first, last) of a staged column.
+template <int N, class Reduction, class Plan, class T>
+__device__ auto take_lines(typename Reduction::running running, const Reduction& reduction, const Plan& plan,
+                           const T* column, int first, int last) {
+  if constexpr (N == 16 && Reduction::uses_indices) { // single elements with their places cost the most
+    if (plan.rows < N) return take_lines<4>(running, reduction, plan, column, first, last);
+  }
+#pragma unroll 1
+  for (int line = first; line < last; ++line) {
+    running = take_staged<N>(running, reduction, column + line * plan.line_pitch, plan.columns.value(), 0, plan.rows,
+                             line * plan.rows);
+  }
+  return running;
+}
+
+template <class Plan, class T>
+__device__ const T* staged_column(const Plan& plan, const T* box, int result) {
+  const auto [slab, column] = plan.columns.divide(result);
+  return box + slab * (plan.slab_size.value() + plan.padding) + column;
+}
+
+/// Fewer rows than a tile, or lines of one row, leave so little work that a thread shares one loop between results.
+template <int Threads, class Out, class Reduction, class Plan, class T>
+__device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, const T* box, int results, Out* out) {
   constexpr int together = 4;
+  const int pitch = plan.lines > 1 ? plan.line_pitch : plan.columns.value();
   for (int first = threadIdx.x; first < results; first += together * Threads) {
     uninitialized<typename Reduction::running> running[together];
-    const T* row[together];
+    const T* top[together];
 #pragma unroll
     for (int r = 0; r < together; ++r) {
-      row[r] = box + smaller(first + r * Threads, results - 1) * length;
-      ::new (&running[r].value) auto(reduction.take(reduction.start({}), row[r][0], 0));
+      top[r] = staged_column(plan, box, smaller(first + r * Threads, results - 1));
+      ::new (&running[r].value) auto(reduction.take(reduction.start({}), *top[r], 0));
     }
 #pragma unroll 1
-    for (int i = 1; i < length; ++i) {
+    for (int i = 1; i < plan.rows * plan.lines; ++i) {
 #pragma unroll
-      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, row[r][i], i);
+      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][i * pitch], i);
     }
 #pragma unroll
     for (int r = 0; r < together; ++r) {
@@ -149,31 +176,35 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
   auto* const stage = after_workspace<element, Policy::threads, Reduction>();
   const int lanes = 1 << plan.lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
-  const int first_row = lane * plan.stretch;
-  const int last_row = smaller(first_row + plan.stretch, plan.rows);
+  const int first = lane * plan.stretch;
+  const bool has_lines = plan.lines > 1;
+  const int last = smaller(first + plan.stretch, has_lines ? plan.lines : plan.rows);
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
-    const index_t first_slab = index_t{block} * plan.box_slabs;
+    const auto [sheet, in_sheet] = plan.sheet_boxes.divide(block);
+    const index_t first_slab = index_t{in_sheet} * plan.box_slabs;
     const int slabs = smaller<index_t>(plan.box_slabs, plan.slabs - first_slab);
-    const int size = plan.slab_size.value();
-    const element* box = stage_slabs<Policy>(stage, source, plan, first_slab * size, slabs * size);
+    const element* box = stage_box<Policy>(stage, source, plan, sheet, first_slab, slabs);
     __syncthreads();
 
     const int results = slabs * plan.columns.value();
-    Out* const box_out = out + first_slab * plan.columns.value();
-    if constexpr (sizeof(element) < 4 && Reduction::workspace_words == 0 && sizeof(typename Reduction::state) <= 16) {
-      if (plan.columns.value() == 1 && plan.rows < fold_size<element> && plan.padding == 0) {
-        return reduce_tiny_rows<Policy::threads>(reduction, box, plan.rows, results, box_out);
+    Out* const box_out = out + (sheet * plan.slabs + first_slab) * plan.columns.value();
+    if constexpr (Reduction::workspace_words == 0 && sizeof(typename Reduction::state) <= 16) {
+      if (has_lines ? plan.rows == 1 : plan.rows < fold_size<element>) {
+        return reduce_few_rows<Policy::threads>(reduction, plan, box, results, box_out);
       }
     }
     // Whole warps stay in the loop, for the shuffles.
 #pragma unroll 1
     for (int thread = threadIdx.x; (thread & -warp_size) >> plan.lane_bits < results; thread += Policy::threads) {
       const int result = thread >> plan.lane_bits;
-      const auto [slab, column] = plan.columns.divide(result);
-      auto state = fold_staged(reduction, box + slab * (size + plan.padding) + column, plan.columns.value(), first_row,
-                               result < results ? last_row : 0, my_workspace<Policy::threads>());
-      state = fold_lanes(state, merging(reduction), lanes);
+      const element* column = staged_column(plan, box, result);
+      const int end = result < results ? last : 0;
+      auto running = reduction.start(my_workspace<Policy::threads>());
+      running = has_lines
+                    ? take_lines<fold_size<element>>(running, reduction, plan, column, first, end)
+                    : take_staged<fold_size<element>>(running, reduction, column, plan.columns.value(), first, end, 0);
+      const auto state = fold_lanes(reduction.settle(running), merging(reduction), lanes);
       if (result < results && lane == 0) write_result<Out>(box_out + result, reduction, state);
     }
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/kernel/source.cuh>
+#include <gpukit/detail/plan/divisor.cuh>
 
 #include <cuda/std/tuple>
 

@@ -14,6 +14,8 @@
 #include <gpukit/detail/plan/walk.cuh>
 #include <gpukit/view.cuh>
 
+#include <cuda/std/utility>
+
 #include <new>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -45,6 +47,11 @@ struct source_traits {
   [[nodiscard]] constexpr int unroll_for(int bytes_in_flight, int tile_size) const {
     return bytes == 0 ? 2 : smaller(larger(bytes_in_flight / (tile_size * bytes), 1), 8);
   }
+
+  /// How many single elements fit in the 16 registers that a thread can spare for loads.
+  [[nodiscard]] __host__ __device__ constexpr int strip_unroll() const {
+    return larger<int>(16 / ceil_power_of_two(larger(arrays, bytes / 4)), 1);
+  }
 };
 
 template <class Source>
@@ -59,11 +66,18 @@ struct element_of {
 template <class Source>
 using element_t = typename element_of<Source>::type;
 
-template <class T>
-struct one_element {
-  T value;
-  __device__ const T& operator[](int) const { return value; }
+template <class T, int N>
+struct loose_elements {
+  T values[N];
+  __device__ const T& operator[](int i) const { return values[i]; }
 };
+
+template <class T, int... I>
+__device__ loose_elements<T, sizeof...(I)> gather(const char* address, index_t step,
+                                                  cuda::std::integer_sequence<int, I...>) {
+  const auto next = [&](int) -> const T& { return *reinterpret_cast<const T*>((address += step) - step); };
+  return {{next(I)...}};
+}
 
 template <class T, int Rank, bool Contiguous>
 struct array_source {
@@ -101,17 +115,17 @@ struct array_source {
   __device__ auto fetch(const Cursor& at) const {
     constexpr int n = Cursor::size;
     const char* address = data + at.offset(Operand, sizeof(T));
+    [[maybe_unused]] const index_t step = at.step(Operand, sizeof(T));
+    [[maybe_unused]] constexpr cuda::std::make_integer_sequence<int, n> each;
     if constexpr (Cursor::alignment == aligned::element) {
-      return one_element<T>{*reinterpret_cast<const T*>(address)};
+      return gather<T>(address, step, each);
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
       return load_tile<T, n>(address);
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
       return load_by_words<T, n>(address);
     } else {
-      const index_t step = at.step(Operand, sizeof(T));
       if (step == sizeof(T)) return shifted_tile<T, n>::load(address);
-      const auto gather = [=](int i) { return *reinterpret_cast<const T*>(address + i * step); };
-      return shifted_tile<T, n>{make_tile<T, n>(gather), {}, 0};
+      return shifted_tile<T, n>{packed<T, n>(gather<T>(address, step, each)), {}, 0};
     }
   }
 
@@ -152,44 +166,6 @@ auto as_output(Output&& out) {
 template <class Source, class Cursor>
 __device__ auto read_element(const Source& source, const Cursor& at) {
   return source.unpack(source.template fetch<lead_operand>(at))[0];
-}
-
-/// Which pieces a thread takes: first, first + spacing, ... for one batch; the next batch starts `stride` later.
-struct share {
-  index_t first;
-  int spacing;
-  index_t stride;
-
-  /// For member `lane` of team number `team`, when teams of `lanes` threads take batches of `unroll` in turn.
-  __device__ static share of(int lane, int lanes, index_t team, index_t teams, int unroll) {
-    return {team * lanes * unroll + lane, lanes, teams * lanes * unroll};
-  }
-};
-
-/// Calls consume(elements, cursor, place in the batch) on a thread's share of the pieces below `count`.
-template <int Unroll, int Operand, class Source, class Locate, class Consume>
-__device__ void for_each_piece(const Source& source, index_t count, share mine, Locate locate, Consume consume) {
-  using cursor = decltype(locate(count));
-  using fetched = decltype(source.template fetch<Operand>(locate(count)));
-#pragma unroll 1
-  for (index_t first = mine.first; first < count; first += mine.stride) {
-    const int reach = static_cast<int>(smaller<index_t>(count - first, INT32_MAX));
-    cursor at[Unroll];
-    uninitialized<fetched> loads[Unroll];
-#pragma unroll
-    for (int i = 0; i < Unroll; ++i) {
-      if (i > 0 && i * mine.spacing >= reach) continue;
-      at[i] = locate(first + i * mine.spacing);
-      ::new (&loads[i].value) fetched(source.template fetch<Operand>(at[i]));
-    }
-    // Seeing the same conditions twice, the compiler would put some of the loads after the first piece's work.
-    const int still_reach = opaque(reach);
-#pragma unroll
-    for (int i = 0; i < Unroll; ++i) {
-      if (i > 0 && i * mine.spacing >= still_reach) break;
-      consume(source.unpack(loads[i].value), at[i], i);
-    }
-  }
 }
 
 } // namespace detail

@@ -16,7 +16,7 @@ struct axis {
 template <int Operands>
 struct axis_list {
   int rank = 0;
-  axis<Operands> axes[max_rank];
+  axis<Operands> axes[max_rank + 1]; // a plan may split one
 
   axis_list() {} // NOLINT(modernize-use-equals-default): a default would clear every axis
 
@@ -52,9 +52,14 @@ axis_list<Operands> sorted_by_stride(const axis_list<Operands>& list, int operan
 }
 
 /// The same walk without unit axes, and with neighbours joined where every operand steps evenly through both.
+/// Of no elements, one empty axis is left.
 template <int Operands>
 axis_list<Operands> merged(const axis_list<Operands>& list) {
   axis_list<Operands> result;
+  if (list.size() == 0) {
+    result.push_back({0, {}});
+    return result;
+  }
   for (auto inner : list) {
     if (inner.extent == 1) continue;
     bool joins = result.rank > 0;

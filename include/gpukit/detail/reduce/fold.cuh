@@ -2,8 +2,8 @@
 #pragma once
 
 #include <gpukit/block.cuh>
+#include <gpukit/detail/kernel/pieces.cuh>
 #include <gpukit/detail/reduce/reduction.cuh>
-#include <gpukit/detail/runtime/launch.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -39,15 +39,7 @@ __device__ T* after_workspace() {
   return reinterpret_cast<T*>(dynamic_shared_memory<std::uint64_t>() + Threads * Reduction::workspace_words);
 }
 
-/// A thread's place among those that reduce one result: member `lane` of team `team`.
-struct crew {
-  int lane;
-  int lanes;
-  index_t team;
-  index_t teams;
-};
-
-/// The consumer for for_each_piece that takes each piece into `running`.
+/// The consumer that takes each piece into `running`.
 template <int IndexOperand, class Reduction>
 __device__ auto taking_into(typename Reduction::running& running, const Reduction& reduction) {
   return [&](const auto& elements, const auto& at, int) {
@@ -68,13 +60,12 @@ __device__ auto fold_in_order(typename Reduction::state state, const Reduction& 
     uninitialized<decltype(state)> states[unroll];
 #pragma unroll
     for (auto& s : states) ::new (&s.value) auto(reduction.identity());
-    for_each_piece<unroll, lead_operand>(source, smaller<index_t>(first + lanes * unroll, last),
-                                         {first + (threadIdx.x & (lanes - 1)), lanes, lanes * unroll}, locate,
-                                         [&](const auto& elements, const auto& at, int i) {
-                                           auto running = reduction.start(words);
-                                           taking_into<IndexOperand>(running, reduction)(elements, at, i);
-                                           states[i].value = reduction.settle(running);
-                                         });
+    take_pieces<unroll, lead_operand>(source, first + (threadIdx.x & (lanes - 1)), lanes, last, locate,
+                                      [&](const auto& elements, const auto& at, int i) {
+                                        auto running = reduction.start(words);
+                                        taking_into<IndexOperand>(running, reduction)(elements, at, i);
+                                        states[i].value = reduction.settle(running);
+                                      });
 #pragma unroll
     for (const auto& s : states) state = reduction.merge(state, fold_lanes(s.value, merging(reduction), lanes));
   }
@@ -85,9 +76,9 @@ __device__ auto fold_in_order(typename Reduction::state state, const Reduction& 
 template <int Unroll, int IndexOperand, class Reduction, class Source, class Walk>
 __device__ typename Reduction::state fold_walk(const Reduction& reduction, const Source& source, const Walk& walk,
                                                crew me, workspace words) {
-  const auto tile = [&](index_t i) { return walk.tile(i); };
-  const auto element = [&](index_t i) { return walk.element(i); };
   if constexpr (Reduction::ordered) {
+    const auto tile = [&](index_t i) { return walk.tile(i); };
+    const auto element = [&](index_t i) { return walk.element(i); };
     // Each warp takes one stretch of the tiles. The first warp starts with the head, and the last ends with the tail.
     const int lanes = smaller(me.lanes, warp_size);
     const index_t warps = me.teams * (me.lanes / lanes);
@@ -108,12 +99,7 @@ __device__ typename Reduction::state fold_walk(const Reduction& reduction, const
     return me.lane % lanes == 0 ? state : reduction.identity();
   } else {
     auto running = reduction.start(words);
-    const auto take = taking_into<IndexOperand>(running, reduction);
-    for_each_piece<Unroll, lead_operand>(source, walk.tiles, share::of(me.lane, me.lanes, me.team, me.teams, Unroll),
-                                         tile, take);
-    for_each_piece<Walk::loose_unroll, lead_operand>(
-        source, walk.loose, share::of(me.lane, me.lanes, me.teams - 1 - me.team, me.teams, Walk::loose_unroll), element,
-        take);
+    for_each_in_walk<Unroll, lead_operand>(source, walk, me, taking_into<IndexOperand>(running, reduction));
     return reduction.settle(running);
   }
 }

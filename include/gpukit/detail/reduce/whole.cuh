@@ -37,7 +37,8 @@ __device__ bool finish_atomic(const Reduction& reduction, State& state, scratch 
 }
 
 template <class Policy, class Reduction, class Source, class Walk, class Out>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads,
+                                                Source::traits.contiguous ? 0 : least_blocks_on_sm<Policy, Reduction>)
     reduce_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                   const __grid_constant__ Walk walk, scratch memory, Out* out) {
   wait_for_previous_kernel();
@@ -62,12 +63,13 @@ template <class State>
 inline constexpr index_t own_scratch_bytes = ticket_bytes + own_scratch_blocks * sizeof(State);
 
 template <class Policy, class Reduction, class Source, class Walk, class Out>
-void launch_reduce(const Reduction& reduction, const Source& source, const Walk& walk, Out* out, cudaStream_t stream,
-                   scratch own = {}) {
+void launch_reduce(const Reduction& reduction, const Source& source, const Walk& walk, Out* out,
+                   const known_stream& stream, scratch own = {}) {
   // 64 bytes in flight for each thread hide the memory's latency, even where registers halve the threads on an SM.
   // A workspace is costly to settle, so fewer threads then take more each.
   constexpr bool is_heavy = Reduction::workspace_words > 0;
-  using wanted = policy_or<Policy, policy<512, Source::traits.unroll_for(is_heavy ? 128 : 64, Walk::tile_size)>>;
+  using wanted = policy_or<Policy, policy<Source::traits.contiguous ? 512 : 256,
+                                          Source::traits.unroll_for(is_heavy ? 128 : 64, Walk::tile_size)>>;
   constexpr int state_bytes = sizeof(typename Reduction::state);
   constexpr bool can_be_atomic = !Reduction::ordered && state_bytes <= 8 && state_bytes == access_dividing(state_bytes);
   constexpr int threads = threads_for<Reduction>(wanted::threads);
@@ -87,14 +89,14 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
   const bool has_own = own.tickets != nullptr;
   if (has_own) blocks = smaller<index_t>(blocks, own_scratch_blocks);
   with_scratch(stream, blocks > 1 && !has_own ? blocks * state_bytes : 0, [&](scratch pooled) {
-    launch<kernel>({larger<index_t>(blocks, 1), threads, shared_bytes}, stream, reduction, source, walk,
-                   has_own ? own : pooled, out);
+    launch<kernel>({larger<index_t>(blocks, 1), threads, shared_bytes}, stream, reduction, source,
+                   dealt_to(walk, threads, chosen::unroll), has_own ? own : pooled, out);
   });
 }
 
 template <class Policy, class Reduction, class Source, class Out>
 void launch_reduce(const Reduction& reduction, const Source& source, Out* out, cudaStream_t stream) {
-  launch_reduce<Policy>(reduction, source, plan_walk(source, Reduction::uses_indices, Reduction::ordered), out, stream);
+  launch_reduce<Policy>(reduction, source, plan_walk<Reduction::ordered>(source, Reduction::uses_indices), out, stream);
 }
 
 template <class Reduction>

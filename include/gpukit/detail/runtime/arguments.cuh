@@ -62,12 +62,16 @@ inline bool is_capturing(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-/// Precondition: the stream is not capturing, or the question would end the capture.
-inline unsigned long long stream_id(cudaStream_t stream) {
-  unsigned long long id = 0;
-  check(cudaStreamGetId(stream, &id));
-  return id;
-}
+/// A stream with what scratch and launches must know of it, so that a call asks once.
+struct known_stream {
+  cudaStream_t handle;
+  bool capturing;
+  unsigned long long id = 0; ///< unless capturing: the question would end the capture
+
+  known_stream(cudaStream_t stream) : handle(stream), capturing(is_capturing(stream)) {
+    if (!capturing) check(cudaStreamGetId(stream, &id));
+  }
+};
 
 /// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
 inline bool may_wait(cudaStream_t stream) {

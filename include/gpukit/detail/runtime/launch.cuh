@@ -76,11 +76,10 @@ struct GPUKIT_HIDDEN launch_streak {
   }
 
   /// Counts a launch, and says whether it may start early.
-  bool extend(cudaStream_t on) {
-    if (is_capturing(on)) return true;
-    const unsigned long long id = stream_id(on);
+  bool extend(const known_stream& on) {
+    if (on.capturing) return true;
     constexpr int long_enough = 8;
-    *this = {id, id == stream ? smaller(launches + 1, long_enough) : 0};
+    *this = {on.id, on.id == stream ? smaller(launches + 1, long_enough) : 0};
     return launches == long_enough;
   }
 };
@@ -99,7 +98,7 @@ GPUKIT_HIDDEN void launch_with(void (*kernel)(Parameters...), const cudaLaunchCo
 
 /// Reads no error state but the launch's own, so an error that the caller left pending survives.
 template <auto Kernel, class... Arguments>
-GPUKIT_HIDDEN void launch(launch_shape shape, cudaStream_t stream, const Arguments&... arguments) {
+GPUKIT_HIDDEN void launch(launch_shape shape, const known_stream& stream, const Arguments&... arguments) {
   if (shape.shared_bytes > default_shared_bytes) {
     // Always the most there is, so that threads that ask for different amounts cannot undercut each other.
     const auto* kernel = reinterpret_cast<const void*>(Kernel);
@@ -117,12 +116,12 @@ GPUKIT_HIDDEN void launch(launch_shape shape, cudaStream_t stream, const Argumen
   const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
                                   dim3(shape.threads),
                                   static_cast<std::size_t>(shape.shared_bytes),
-                                  stream,
+                                  stream.handle,
                                   &start_early,
                                   is_early ? 1U : 0U};
-  traced_call::check_stream(stream, "before");
+  traced_call::check_stream(stream.handle, "before");
   launch_with(Kernel, config, arguments...);
-  traced_call::check_stream(stream, "in");
+  traced_call::check_stream(stream.handle, "in");
 }
 
 } // namespace detail

@@ -182,19 +182,19 @@ struct GPUKIT_HIDDEN release_slot {
 using slot_lease = std::unique_ptr<scratch_pool::slot, release_slot>;
 
 /// A slot with room for `bytes` after the tickets, which no other call uses while the lease lasts.
-GPUKIT_HIDDEN inline slot_lease borrow_scratch(cudaStream_t stream, index_t bytes) {
-  return {&scratch_pool::current().borrow(stream, stream_id(stream), ticket_bytes + bytes), {stream}};
+GPUKIT_HIDDEN inline slot_lease borrow_scratch(const known_stream& stream, index_t bytes) {
+  return {&scratch_pool::current().borrow(stream.handle, stream.id, ticket_bytes + bytes), {stream.handle}};
 }
 
 /// Calls launch(scratch), which puts one kernel on the stream, with room for `bytes` after the tickets.
 template <class Launch>
-GPUKIT_HIDDEN void with_scratch(cudaStream_t stream, index_t bytes, Launch launch) {
+GPUKIT_HIDDEN void with_scratch(const known_stream& stream, index_t bytes, Launch launch) {
   void* memory = nullptr;
   slot_lease lease;
   if (bytes > 0) {
     scratch_pool& pool = scratch_pool::current();
-    memory = is_capturing(stream) ? pool.give_to_graph(stream, ticket_bytes + bytes)
-                                  : pool.owned_by(stream, stream_id(stream), ticket_bytes + bytes);
+    memory = stream.capturing ? pool.give_to_graph(stream.handle, ticket_bytes + bytes)
+                              : pool.owned_by(stream.handle, stream.id, ticket_bytes + bytes);
     if (memory == nullptr) {
       lease = borrow_scratch(stream, bytes);
       memory = lease->memory;

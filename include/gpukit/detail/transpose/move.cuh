@@ -36,6 +36,16 @@ inline word_move plan_move(std::uintptr_t in, std::uintptr_t out, int element_by
   return move;
 }
 
+/// One side as an array of words, with unit axes after the move's.
+inline array_info words_of(const word_move& move, int side) {
+  array_info array(move.address[side], move.word_bytes, move.word_bytes, max_move_rank);
+  for (int d = 0; d < max_move_rank; ++d) {
+    array.shape.extent[d] = d < move.axes.rank ? move.axes.axes[d].extent : 1;
+    array.stride[d] = d < move.axes.rank ? move.axes.axes[d].stride[side] : 0;
+  }
+  return array;
+}
+
 /// Output axis d is input axis order[d].
 inline word_move plan_move(const array_info& in, const array_info& out, const int* order) {
   axis_list<2> elements;
@@ -57,22 +67,21 @@ struct axis_span {
 };
 
 /// A move's axes as kernels take them.
-template <class Index>
 class axis_table {
 public:
   [[nodiscard]] int size() const { return size_; }
 
   void push_back(const axis<2>& a) {
-    axes_[size_++] = {divisor<Index>(static_cast<Index>(a.extent)), {a.stride[reading], a.stride[writing]}};
+    axes_[size_++] = {divisor<int>(static_cast<int>(a.extent)), {a.stride[reading], a.stride[writing]}};
   }
 
-  [[nodiscard]] __host__ __device__ byte_offsets offsets(axis_span span, Index index) const {
+  [[nodiscard]] __host__ __device__ byte_offsets offsets(axis_span span, int index) const {
     byte_offsets sum{0, 0};
     GPUKIT_UNROLL(1)
     for (int d = span.begin; d < span.end; ++d) {
       const auto [outer, inner] = axes_[d].extent.divide(index);
-      sum.in += static_cast<cuda::std::make_unsigned_t<Index>>(inner) * axes_[d].stride.in;
-      sum.out += static_cast<cuda::std::make_unsigned_t<Index>>(inner) * axes_[d].stride.out;
+      sum.in += static_cast<unsigned>(inner) * axes_[d].stride.in;
+      sum.out += static_cast<unsigned>(inner) * axes_[d].stride.out;
       index = outer;
     }
     return sum;
@@ -80,27 +89,13 @@ public:
 
 private:
   struct entry {
-    divisor<Index> extent;
+    divisor<int> extent;
     byte_offsets stride;
   };
 
   int size_ = 0;
   entry axes_[max_move_rank]{};
 };
-
-/// The move as it stands, one word for each index.
-struct gather_plan {
-  std::uintptr_t address[2];
-  index_t words;
-  axis_table<index_t> axes;
-  axis_span all;
-};
-
-inline gather_plan plan_gather(const word_move& move) {
-  gather_plan plan{{move.address[reading], move.address[writing]}, move.axes.size(), {}, {0, move.axes.rank}};
-  for (int d = move.axes.rank - 1; d >= 0; --d) plan.axes.push_back(move.axes.axes[d]);
-  return plan;
-}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -1,6 +1,7 @@
 // From a checked request to its launches.
 #pragma once
 
+#include <gpukit/detail/elementwise/launch.cuh>
 #include <gpukit/detail/transpose/in_place_kernels.cuh>
 #include <gpukit/detail/transpose/tile_planner.cuh>
 #include <gpukit/policy.cuh>
@@ -16,23 +17,40 @@ struct tiling {
   static constexpr int threads = 256;
 
   /// Small arrays get small tiles, so that every SM has some.
-  static tile_request request(index_t bytes, int most = 16 << 10) {
-    return {static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / 512), 4 << 10, most))};
+  static tile_request request(index_t bytes) {
+    return {static_cast<int>(std::clamp<index_t>(ceil_power_of_two(bytes / 512), 4 << 10, 16 << 10))};
   }
 };
 
 template <int Rows, int Cols, int Threads>
 struct tiling<tile_policy<Rows, Cols, Threads>> {
   static constexpr int threads = Threads;
-  static tile_request request(index_t, int = 0) { return {32 << 10, {Cols, Rows}}; }
+  static tile_request request(index_t) { return {32 << 10, {Cols, Rows}}; }
 };
 
-/// Narrow words are short of instructions, and larger tiles spread the cost of finding one. A plain matrix needs more
-/// of the cache that shared memory takes from.
-inline int best_tile_bytes(const word_move& move) {
-  if (move.word_bytes >= 4) return 16 << 10;
-  if (move.axes.rank != 2) return 32 << 10;
-  return smaller(move.axes.axes[0].extent, move.axes.axes[1].extent) > 128 ? 20 << 10 : 28 << 10;
+/// The time that all tiles of narrow words take, in the time to find one word. The weights are fitted to an H100.
+inline double narrow_cost(const tile_plan& plan, index_t bytes, int threads) {
+  const int batch = threads * tile_loads_in_flight;
+  const index_t loads = ceil_div(plan.input_runs * plan.in.pieces.value(), batch) * batch;
+  const int words = plan.output_runs * plan.out.pieces.value() * piece_bytes / plan.word_bytes;
+  const index_t each = 20000 + 18 * loads + 40 * plan.input_runs + words * plan.layout.levels;
+  const bool crowds_cache = plan.shared_bytes > 37500; // five blocks then leave L1 too little for their loads
+  return static_cast<double>(each) * plan.tiles + (crowds_cache ? 0.7 * static_cast<double>(bytes) : 0);
+}
+
+/// Narrow words are short of instructions, so for a large array of them it pays to compare sizes of tile.
+template <class Policy>
+std::optional<tile_plan> plan_tiles(const word_move& move) {
+  const index_t bytes = move.axes.size() * move.word_bytes;
+  std::optional<tile_plan> best = tile_planner(move, tiling<Policy>::request(bytes)).plan();
+  if (!cuda::std::is_same_v<Policy, automatic> || move.word_bytes >= 4 || bytes < 16 << 20) return best;
+  const auto cost = [&](const auto& plan) {
+    return plan ? narrow_cost(*plan, bytes, tiling<Policy>::threads) : INFINITY;
+  };
+  for (const int kibibytes : {20, 24, 28, 32, 38}) {
+    if (const auto plan = tile_planner(move, {kibibytes << 10}).plan(); cost(plan) < cost(best)) best = plan;
+  }
+  return best;
 }
 
 /// Calls `work` with a word of that size. Sizes below the elements' alignment cannot occur and are not compiled.
@@ -47,16 +65,14 @@ void with_word(int word_bytes, const Work& work) {
 template <class Policy, int Alignment>
 void run_move(const word_move& move, cudaStream_t stream) {
   constexpr int threads = tiling<Policy>::threads;
-  const index_t words = move.axes.size();
-  const std::optional<tile_plan> plan =
-      tile_planner(move, tiling<Policy>::request(words * move.word_bytes, best_tile_bytes(move))).plan();
+  const std::optional<tile_plan> plan = plan_tiles<Policy>(move);
   with_word<Alignment>(move.word_bytes, [&](auto word) {
     using Word = decltype(word);
     if (plan) {
       launch<transpose_kernel<Word, threads>>({plan->tiles, threads, plan->shared_bytes}, stream, *plan);
     } else {
-      launch<gather_kernel<Word>>({smaller(ceil_div(words, threads), max_grid_blocks), threads}, stream,
-                                  plan_gather(move));
+      using array = array_source<Word, max_move_rank, false>;
+      launch_elementwise<automatic>(array(words_of(move, writing)), array(words_of(move, reading)), stream);
     }
   });
 }

@@ -1,4 +1,4 @@
-// The kernels that move words: through shared-memory tiles, or one by one.
+// The kernel that moves words through shared-memory tiles.
 #pragma once
 
 #include <gpukit/detail/kernel/tile.cuh>
@@ -7,6 +7,8 @@
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
+
+inline constexpr int tile_loads_in_flight = 4;
 
 /// One tile on its way through shared memory. A team of Threads lists its runs, then takes their pieces in turn.
 template <class Word, int Threads>
@@ -22,6 +24,7 @@ public:
     list_inputs();
     const bool has_edges = __syncthreads_or(list_outputs()) != 0;
     load_pieces();
+    load_edges();
     __syncthreads();
     if (plan_.layout.levels <= 1) {
       store_pieces<1>();
@@ -38,7 +41,6 @@ public:
 private:
   static constexpr int word_bytes = sizeof(Word);
   static constexpr int piece_words = piece_bytes / word_bytes;
-  static constexpr int loads_in_flight = 4;
   using cell = word_t<cell_bytes(word_bytes)>;
   static constexpr int piece_cells = piece_bytes / sizeof(cell);
 
@@ -47,20 +49,10 @@ private:
     return *reinterpret_cast<T*>(data_ + plan_.layout.swizzled(offset));
   }
 
-  /// Also loads, word by word, the ends of runs whose pieces would reach outside the view.
   __device__ void list_inputs() const {
 #pragma unroll 1
     for (int run = thread_; run < place_.in.runs; run += Threads) {
-      const std::uintptr_t line = plan_.input_line(place_, run);
-      const input_run input = plan_.input(place_, line, word_bytes);
-      inputs_[run] = input;
-      if (input.first <= 0 && input.end == place_.in.run_bytes) continue;
-#pragma unroll 1
-      for (int byte = 0; byte < place_.in.run_bytes; byte += word_bytes) {
-        if (byte >= input.first) byte = larger(byte, input.end);
-        if (byte == place_.in.run_bytes) break;
-        shared<Word>(run * plan_.layout.pitch + byte) = *global_pointer<Word>(plan_.input_start(place_, line) + byte);
-      }
+      inputs_[run] = plan_.input(place_, plan_.input_line(place_, run), word_bytes);
     }
   }
 
@@ -79,16 +71,16 @@ private:
   /// Each run is shifted to the start of its row, so that shared memory has one layout for any alignment.
   __device__ void load_pieces() const {
     const int count = place_.in.runs * plan_.in.pieces.value();
-    for (int first = thread_; first < count; first += loads_in_flight * Threads) {
+    for (int first = thread_; first < count; first += tile_loads_in_flight * Threads) {
       struct {
         tile<cell, piece_cells> cells;
         cell next;
         int row; ///< with the skew in its two low bits, which saves a register
         int byte;
         int end;
-      } loads[loads_in_flight];
+      } loads[tile_loads_in_flight];
 #pragma unroll
-      for (int i = 0; i < loads_in_flight; ++i) {
+      for (int i = 0; i < tile_loads_in_flight; ++i) {
         auto& load = loads[i];
         const auto [run, piece] = plan_.in.pieces.divide(smaller(first + i * Threads, count - 1));
         const input_run input = inputs_[run];
@@ -114,6 +106,33 @@ private:
           if (static_cast<unsigned>(byte) < static_cast<unsigned>(load.end))
             *reinterpret_cast<cell*>(data_ + offset) = value;
         }
+      }
+    }
+  }
+
+  /// The ends of runs whose pieces would reach outside the view.
+  __device__ void load_edges() const {
+#pragma unroll 1
+    for (int run = Threads - 1 - thread_; run < place_.in.runs; run += Threads) { // warps with fewer pieces first
+      const input_run input = inputs_[run];
+      load_words(run, input.address - input.first, 0, smaller(input.first, input.end));
+      load_words(run, input.address - input.first, input.end, place_.in.run_bytes);
+    }
+  }
+
+  /// The bytes [first, last) of a run.
+  __device__ void load_words(int run, std::uintptr_t start, int first, int last) const {
+    constexpr int together = smaller(piece_words, 4);
+#pragma unroll 1
+    for (; first < last; first += together * word_bytes) {
+      Word words[together];
+#pragma unroll
+      for (int i = 0; i < together; ++i) {
+        if (first + i * word_bytes < last) words[i] = global_pointer<Word>(start + first)[i];
+      }
+#pragma unroll
+      for (int i = 0; i < together; ++i) {
+        if (first + i * word_bytes < last) shared<Word>(run * plan_.layout.pitch + first + i * word_bytes) = words[i];
       }
     }
   }
@@ -160,18 +179,6 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads, blocks_making(1280, Thr
     transpose_kernel(const __grid_constant__ tile_plan plan) {
   wait_for_previous_kernel();
   staged_tile<Word, Threads>(plan, plan.place(blockIdx.x), dynamic_shared_memory<char>(), threadIdx.x).move();
-}
-
-/// For views whose elements have gaps between them, which leaves a tile nothing to gain.
-template <class Word>
-GPUKIT_HIDDEN __global__ void gather_kernel(const __grid_constant__ gather_plan plan) {
-  wait_for_previous_kernel();
-  const index_t threads = index_t{gridDim.x} * blockDim.x;
-  for (index_t i = index_t{blockIdx.x} * blockDim.x + threadIdx.x; i < plan.words; i += threads) {
-    const byte_offsets offsets = plan.axes.offsets(plan.all, i);
-    *global_pointer<Word>(plan.address[writing] + offsets.out) =
-        *global_pointer<const Word>(plan.address[reading] + offsets.in);
-  }
 }
 
 } // namespace detail

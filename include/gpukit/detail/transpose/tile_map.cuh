@@ -116,7 +116,7 @@ struct tile_plan {
   int tiles;
   bool dense;             ///< whether the input has no gaps
   index_t readable_bytes; ///< of the whole input if so, otherwise of a line
-  axis_table<int> axes;
+  axis_table axes;
   axis_span outer;
   tile_layout layout;
   int data_bytes; ///< of shared memory; the tables of runs follow

@@ -44,7 +44,7 @@ public:
     for (const int s : {reading, writing}) chains_[s] = find_chain(s);
   }
 
-  /// Nothing if neither side has runs that are worth a tile.
+  /// Nothing if the runs are not worth a tile.
   [[nodiscard]] std::optional<tile_plan> plan() const {
     const tile_cut best = request_.step[reading] > 0 ? requested_cut() : cheapest_cut();
     if (best.cost == INFINITY) return std::nullopt;
@@ -99,6 +99,9 @@ private:
   /// The lines grow apart until they meet in some axis. Either they stop before it, or they share it as their group,
   /// or the core takes it and they go on.
   [[nodiscard]] tile_cut cheapest_cut() const {
+    for (const chain& c : chains_) {
+      if (c.length < move_.axes.rank && c.bytes < 2 * sector_bytes) return {}; // gaps cut every run short
+    }
     tile_cut best = make_cut(0, false);
     const auto consider = [&](const tile_cut& cut) {
       if (cut.cost < best.cost) best = cut;

@@ -1,0 +1,103 @@
+// The loops in which a thread takes its share of a source. Each starts a batch of loads before it uses the first.
+#pragma once
+
+#include <gpukit/detail/kernel/source.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// A thread's place among those that share a walk: member `lane` of team `team`.
+struct crew {
+  int lane;
+  int lanes;
+  index_t team;
+  index_t teams;
+};
+
+/// Calls consume(elements, cursor, i) for a batch of the pieces first + i * spacing that are below `count`.
+template <int Unroll, int Operand, class Source, class Locate, class Consume>
+__device__ void take_pieces(const Source& source, index_t first, int spacing, index_t count, Locate locate,
+                            Consume consume) {
+  if (first >= count) return;
+  using fetched = decltype(source.template fetch<Operand>(locate(first)));
+  const int reach = static_cast<int>(smaller<index_t>(count - first, INT32_MAX));
+  decltype(locate(first)) at[Unroll];
+  uninitialized<fetched> loads[Unroll];
+#pragma unroll
+  for (int i = 0; i < Unroll; ++i) {
+    if (i > 0 && i * spacing >= reach) continue;
+    at[i] = locate(first + i * spacing);
+    ::new (&loads[i].value) fetched(source.template fetch<Operand>(at[i]));
+  }
+  // Seeing the same conditions twice, the compiler would put some of the loads after the first piece's work.
+  const int still_reach = opaque(reach);
+#pragma unroll
+  for (int i = 0; i < Unroll; ++i) {
+    if (i > 0 && i * spacing >= still_reach) break;
+    consume(source.unpack(loads[i].value), at[i], i);
+  }
+}
+
+/// A thread's share of the pieces below `count`.
+template <int Unroll, int Operand, class Source, class Locate, class Consume>
+__device__ void for_each_piece(const Source& source, index_t count, crew me, Locate locate, Consume consume) {
+#pragma unroll 1
+  for (index_t first = me.team * me.lanes * Unroll + me.lane; first < count; first += me.teams * me.lanes * Unroll) {
+    take_pieces<Unroll, Operand>(source, first, me.lanes, count, locate, consume);
+  }
+}
+
+/// Calls consume(elements, cursor, i) for pieces of Tall elements of a strip, and then for the rest singly. Here i is
+/// the piece's place in the strip.
+template <int Tall, int Operand, class Source, class Strip, class Consume>
+__device__ void for_each_in_strip(const Source& source, const Strip& strip, Consume consume) {
+  int done = 0;
+#pragma unroll 1
+  for (; done + Tall <= strip.size; done += Tall) {
+    const auto at = strip.template piece<Tall>(done);
+    consume(source.unpack(source.template fetch<Operand>(at)), at, done);
+  }
+  constexpr int together = smaller(Tall, 4);
+#pragma unroll 1
+  for (; done < strip.size; done += together) {
+    take_pieces<together, Operand>(
+        source, done, 1, strip.size, [&](int i) { return strip.template piece<1>(i); },
+        [&](const auto& element, const auto& at, int i) { consume(element, at, done + i); });
+  }
+}
+
+template <class Walk>
+using strip_member = decltype(Walk::strip_unroll);
+
+/// Readies a walk for teams of this size.
+template <class Walk>
+Walk dealt_to(Walk walk, [[maybe_unused]] int threads, [[maybe_unused]] int unroll) {
+  if constexpr (is_valid<strip_member, Walk>) walk.deal_to(threads, unroll);
+  return walk;
+}
+
+/// A thread's share of a whole walk, in no particular order.
+template <int Unroll, int Operand, class Source, class Walk, class Consume>
+__device__ void for_each_in_walk(const Source& source, const Walk& walk, crew me, Consume consume) {
+  const auto tile = [&](index_t i) { return walk.tile(i); };
+  if constexpr (is_valid<strip_member, Walk>) {
+#pragma unroll 1
+    for (index_t batch = me.team; batch < walk.batches; batch += me.teams) {
+      const index_t before = walk.strip_batches_before(batch);
+      if (walk.strip_batches_before(batch + 1) == before) {
+        take_pieces<Unroll, Operand>(source, (batch - before) * me.lanes * Unroll + me.lane, me.lanes, walk.tiles, tile,
+                                     consume);
+      } else if (const index_t i = before * me.lanes + me.lane; i < walk.loose) {
+        for_each_in_strip<Walk::strip_unroll, Operand>(source, walk.strip_at(i), consume);
+      }
+    }
+  } else {
+    for_each_piece<Unroll, Operand>(source, walk.tiles, me, tile, consume);
+    me.team = me.teams - 1 - me.team; // the last team has the fewest tiles to wait for first
+    for_each_piece<Walk::loose_unroll, Operand>(
+        source, walk.loose, me, [&](index_t i) { return walk.element(i); }, consume);
+  }
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
