@@ -57,6 +57,9 @@ std::vector<problem> problems() {
   all.push_back(dense({1, 1, 6000, 250}, {0, 2}, 0));                                  // several levels of the finish
   for (const int shift : {0, 1}) all.push_back(dense({1, 700, 32, 4}, {0, 2}, shift)); // padded slabs
   all.push_back(dense({9, 3, 1, 1000}, {0, 3}, 1));
+  for (const int64_t k : {8, 72, 1000, 4104}) { // pitched columns that are whole words
+    all.push_back({{2, 3, 20000 / k + 2, k}, {0, 2}, {200000, 60000, k + 4, 1}, 0});
+  }
   std::mt19937_64 random(7);
   for (int trial = 0; trial < 60; ++trial) {
     problem p{{}, {0, 1, 2, 3}, {}, trial % 5};

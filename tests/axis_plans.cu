@@ -65,7 +65,7 @@ TEST_CASE("column plans take every element once, within their threads and ticket
     CAPTURE(trial);
     const request r(any_shape(random), random() % 16, 0);
     const bool in_order = trial % 4 == 0;
-    if (!columns_plan<tile_size, 1, 4>::suits(r.problem, !in_order, threads)) continue;
+    if (!columns_plan<tile_size, 1, 4>::suits(r.problem, in_order, threads)) continue;
     const columns_plan<tile_size, 1, 4> plan(r.problem, in_order, {threads, 2, 5, 3, 8, 64});
     const std::vector<int> times = times_taken(plan, in_order);
     REQUIRE(std::count(times.begin(), times.end(), 1) == plan.size);
@@ -89,7 +89,9 @@ TEST_CASE("staged plans hold their slabs, and their lanes reach every row") {
     REQUIRE(s->sheets * plan.lines * plan.line_size == r.in.shape.size());
     REQUIRE(plan.lines * plan.rows == r.problem.reduced.size());
     REQUIRE(plan.blocks * plan.box_slabs >= s->sheets * plan.slabs);
-    REQUIRE(plan.stretch << plan.lane_bits >= (plan.lines > 1 ? plan.lines : plan.rows));
+    REQUIRE(plan.rows_each << plan.part_bits >= plan.rows);
+    REQUIRE(plan.lines_each << (plan.lane_bits - plan.part_bits) >= plan.lines);
+    REQUIRE((plan.part_bits == 0 || plan.lines_each == 1)); // or the lanes would not be in order
     REQUIRE(plan.shared_elements() <= threads * unroll * tile_size * 3 / 2 + 32);
     ++planned;
   }

@@ -111,7 +111,7 @@ private:
   }
 
   [[nodiscard]] __device__ static auto cursor(const place& at) {
-    if constexpr (n > 1 || Source::traits.contiguous) {
+    if constexpr (n > 1 || Source::traits.contiguous) { // these have one layout
       return flat_cursor<n, n == 1 ? aligned::element : aligned::nowhere>{at.of[index_operand]};
     } else {
       return strided_cursor<1, aligned::element, Plan::operands>{at, {}};

@@ -14,14 +14,13 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Precondition: N is 1 unless the problem is dense.
 template <int N, int Arrays, int Rank>
 struct columns_plan {
   using problem = axis_problem<Arrays>;
   static constexpr int tile_size = N;
   static constexpr int operands = problem::operands;
 
-  index_t size; ///< of the input
+  index_t size = 1; ///< of the input, gaps included
   index_t slabs;
   axis_counter<operands, Rank - 1> slab_origins;
   axis_counter<operands, Rank - 2> outer_rows; ///< the reduced axes outside `row`
@@ -51,20 +50,38 @@ struct columns_plan {
 
   int merge_bits; ///< 2^merge_bits threads merge the states of a result
 
-  static bool suits(const problem& p, bool may_spread_runs, int max_threads) {
+  /// With gaps between the rows, a tile must not reach into one: it is read by whole words.
+  static bool can_read_tiles(const problem& p) {
+    if (N == 1 || p.dense) return true;
+    if (!p.one_layout || !p.is_columns()) return false;
+    auto others = p.kept;
+    const axis<operands> columns = others.pop_back();
+    for (const auto& a : p.reduced) others.push_back(a);
+    index_t starts = 0;
+    for (int i = 0; i < Arrays; ++i) {
+      starts |= static_cast<index_t>(p.arrays[i].address);
+      for (const auto& a : others) starts |= a.stride[1 + i];
+    }
+    return columns.stride[index_operand] == 1 && columns.extent % N == 0 && starts % 4 == 0;
+  }
+
+  static bool suits(const problem& p, bool in_order, int max_threads) {
     // Blocks and stages count in 32 bits.
     const bool fits = p.kept.size() * p.reduced.size() / max_threads < INT32_MAX / 2 &&
                       (p.reduced.rank < 2 || p.reduced.size() < INT32_MAX);
-    if (p.reduced.size() == 0 || !fits) return false;
+    if (p.reduced.size() == 0 || !fits || !can_read_tiles(p)) return false;
     if (p.is_columns()) return true;
-    if (!may_spread_runs || p.reduced.rank < 2) return false;
+    if (!p.dense || in_order || p.reduced.rank < 2) return false;
     const auto& inner = p.reduced.axes[p.reduced.rank - 1];
     // A few long runs are better walked as rows.
     if (inner.extent * p.arrays[0].element_bytes >= 256 && p.reduced.size() < 16 * inner.extent) return false;
     return inner.extent <= max_threads * N / 2 && p.kept.rank > 0;
   }
 
-  columns_plan(const problem& p, bool in_order, const block_budget& budget) : size(p.kept.size() * p.reduced.size()) {
+  columns_plan(const problem& p, bool in_order, const block_budget& budget) {
+    for (const auto* axes : {&p.kept, &p.reduced}) {
+      for (const auto& a : *axes) size += (a.extent - 1) * a.stride[index_operand];
+    }
     auto kept = p.kept;
     auto reduced = p.reduced;
     const axis<operands> inner = p.is_columns() ? axis<operands>{1, {}} : reduced.pop_back();

@@ -40,9 +40,9 @@ public:
                     {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
     char* const target = reinterpret_cast<char*>(out.address);
     if (try_staged(p, target)) return;
-    if (p.dense && try_columns<smaller(n, columns_in_registers())>(p, target)) return;
+    if (try_columns<smaller(n, columns_in_registers())>(p, target)) return;
     if constexpr (!traits.contiguous) {
-      if (!p.dense && try_columns<1>(p, target)) return;
+      if (try_columns<1>(p, target)) return;
     }
     by_rows(p, target);
   }
@@ -86,7 +86,7 @@ private:
       constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
       using plan_type = columns_plan<Width, traits.arrays, traits.rank>;
-      if (!plan_type::suits(p, p.dense && !Reduction::ordered, threads)) return false;
+      if (!plan_type::suits(p, Reduction::ordered, threads)) return false;
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));

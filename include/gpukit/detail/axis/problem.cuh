@@ -70,8 +70,8 @@ struct axis_problem {
   const array_info* arrays;
   axis_list<operands> kept;
   axis_list<operands> reduced;
-  /// Whether the arrays fill their memory, all in one order. The index operand is then the position in that memory.
-  bool dense;
+  bool one_layout; ///< whether the index operand is the position in memory, in elements, for all arrays alike
+  bool dense;      ///< and they leave no gaps
 
   struct needs {
     bool indices; ///< the source uses each element's index
@@ -82,10 +82,8 @@ struct axis_problem {
   axis_problem(const shape& s, const array_info* inputs, unsigned mask, const array_info& out, needs needed)
       : arrays(inputs) {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
-    dense = fills_memory(all) && (!(needed.places || needed.order) || is_row_major(all, mask));
-    for (int d = 0; dense && d < s.rank; ++d) {
-      all.axes[d].stride[index_operand] = all.axes[d].stride[lead_operand] / arrays[0].element_bytes;
-    }
+    one_layout = number_by_position(all, needed.indices);
+    dense = one_layout && fills_memory(all) && (!(needed.places || needed.order) || is_row_major(all, mask));
     index_t place_stride = needed.places ? 1 : 0;
     for (int d = s.rank - 1; d >= 0; --d) {
       if ((mask >> d & 1) == 0) continue;
@@ -112,12 +110,24 @@ struct axis_problem {
   }
 
 private:
-  [[nodiscard]] bool fills_memory(const axis_list<operands>& all) const {
-    auto axes = merged(sorted_by_stride(all, lead_operand));
+  bool number_by_position(axis_list<operands>& all, bool keeps_indices) const {
+    if (Arrays == 0) return false;
+    index_t positions[max_rank];
+    for (int d = 0; d < all.rank; ++d) {
+      const axis<operands>& a = all.axes[d];
+      positions[d] = a.stride[lead_operand] / arrays[0].element_bytes;
+      bool agrees = !keeps_indices || a.stride[index_operand] == positions[d];
+      for (int i = 0; i < Arrays; ++i) agrees = agrees && a.stride[1 + i] == positions[d] * arrays[i].element_bytes;
+      if (!agrees && a.extent > 1) return false;
+    }
+    for (int d = 0; d < all.rank; ++d) all.axes[d].stride[index_operand] = positions[d];
+    return true;
+  }
+
+  static bool fills_memory(const axis_list<operands>& all) {
+    auto axes = merged(sorted_by_stride(all, index_operand));
     const axis<operands> only = axes.pop_back();
-    bool fills = Arrays > 0 && axes.rank == 0 && only.stride[index_operand] <= 1;
-    for (int i = 0; i < Arrays; ++i) fills = fills && only.stride[1 + i] == arrays[i].element_bytes;
-    return fills;
+    return axes.rank == 0 && (only.extent <= 1 || only.stride[index_operand] == 1);
   }
 
   /// Whether the chosen axes lie in memory in their own order.

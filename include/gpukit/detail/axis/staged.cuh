@@ -99,40 +99,38 @@ __device__ const T* stage_box(T* stage, const Source& source, const Plan& plan, 
   return stage + shift;
 }
 
-/// Takes the rows [first, last) of a staged column, N at once. Its row 0 is at place `origin`.
-template <int N, class Reduction, class T>
-__device__ auto take_staged(typename Reduction::running running, const Reduction& reduction, const T* column, int pitch,
-                            int first, int last, int origin) {
-  if constexpr (N > 1) {
-    // Where it does no harm, a last tile that overlaps is cheaper than several single elements.
-    const int fewest = Reduction::idempotent && last >= N ? N / 4 + 1 : N;
-#pragma unroll 1
-    for (; first + fewest <= last; first += N) {
-      first = smaller(first, last - N);
-      const T* start = column + first * pitch;
-      const auto elements = N == fold_size<T> && pitch == 1 ? shifted_tile<T, N>::load(start).align()
-                                                            : make_tile<T, N>([=](int i) { return start[i * pitch]; });
-      running = reduction.take_tile(running, with_indices<N>(elements, origin + first, 1));
-    }
-  }
-#pragma unroll 1
-  for (; first < last; ++first) running = reduction.take(running, column[first * pitch], origin + first);
-  return running;
-}
-
-/// Takes the lines [first, last) of a staged column.
+/// The state of one lane's part of a staged column, whose rows it takes N at once.
 template <int N, class Reduction, class Plan, class T>
-__device__ auto take_lines(typename Reduction::running running, const Reduction& reduction, const Plan& plan,
-                           const T* column, int first, int last) {
+__device__ auto fold_staged(const Reduction& reduction, const Plan& plan, const T* column, int lane, workspace words) {
   if constexpr (N == 16 && Reduction::uses_indices) { // single elements with their places cost the most
-    if (plan.rows < N) return take_lines<4>(running, reduction, plan, column, first, last);
+    if (plan.rows < N) return fold_staged<4>(reduction, plan, column, lane, words);
   }
+  const int pitch = plan.columns.value();
+  const int first_line = (lane >> plan.part_bits) * plan.lines_each;
+  const int first = (lane & ((1 << plan.part_bits) - 1)) * plan.rows_each;
+  const int last = smaller(first + plan.rows_each, plan.rows);
+  auto running = reduction.start(words);
 #pragma unroll 1
-  for (int line = first; line < last; ++line) {
-    running = take_staged<N>(running, reduction, column + line * plan.line_pitch, plan.columns.value(), 0, plan.rows,
-                             line * plan.rows);
+  for (int line = first_line; line < smaller(first_line + plan.lines_each, plan.lines); ++line) {
+    const T* const top = column + line * plan.line_pitch;
+    int row = first;
+    if constexpr (N > 1) {
+      // Where it does no harm, a last tile that overlaps is cheaper than several single elements.
+      const int fewest = Reduction::idempotent && last >= N ? N / 4 + 1 : N;
+#pragma unroll 1
+      for (; row + fewest <= last; row += N) {
+        row = smaller(row, last - N);
+        const T* start = top + row * pitch;
+        const auto elements = N == fold_size<T> && pitch == 1
+                                  ? shifted_tile<T, N>::load(start).align()
+                                  : make_tile<T, N>([=](int i) { return start[i * pitch]; });
+        running = reduction.take_tile(running, with_indices<N>(elements, line * plan.rows + row, 1));
+      }
+    }
+#pragma unroll 1
+    for (; row < last; ++row) running = reduction.take(running, top[row * pitch], line * plan.rows + row);
   }
-  return running;
+  return reduction.settle(running);
 }
 
 template <class Plan, class T>
@@ -141,11 +139,10 @@ __device__ const T* staged_column(const Plan& plan, const T* box, int result) {
   return box + slab * (plan.slab_size.value() + plan.padding) + column;
 }
 
-/// Fewer rows than a tile, or lines of one row, leave so little work that a thread shares one loop between results.
+/// Fewer elements than a tile, or lines of one row, leave so little work that a thread shares one loop between results.
 template <int Threads, class Out, class Reduction, class Plan, class T>
 __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, const T* box, int results, Out* out) {
   constexpr int together = 4;
-  const int pitch = plan.lines > 1 ? plan.line_pitch : plan.columns.value();
   for (int first = threadIdx.x; first < results; first += together * Threads) {
     uninitialized<typename Reduction::running> running[together];
     const T* top[together];
@@ -155,9 +152,11 @@ __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, co
       ::new (&running[r].value) auto(reduction.take(reduction.start({}), *top[r], 0));
     }
 #pragma unroll 1
-    for (int i = 1; i < plan.rows * plan.lines; ++i) {
+    for (int i = 1, line = 0, row = 0; i < plan.rows * plan.lines; ++i) {
+      if (++row == plan.rows) row = 0, ++line;
+      const int offset = line * plan.line_pitch + row * plan.columns.value();
 #pragma unroll
-      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][i * pitch], i);
+      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][offset], i);
     }
 #pragma unroll
     for (int r = 0; r < together; ++r) {
@@ -176,9 +175,6 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
   auto* const stage = after_workspace<element, Policy::threads, Reduction>();
   const int lanes = 1 << plan.lane_bits;
   const int lane = threadIdx.x & (lanes - 1);
-  const int first = lane * plan.stretch;
-  const bool has_lines = plan.lines > 1;
-  const int last = smaller(first + plan.stretch, has_lines ? plan.lines : plan.rows);
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
     const auto [sheet, in_sheet] = plan.sheet_boxes.divide(block);
@@ -190,7 +186,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
     const int results = slabs * plan.columns.value();
     Out* const box_out = out + (sheet * plan.slabs + first_slab) * plan.columns.value();
     if constexpr (Reduction::workspace_words == 0 && sizeof(typename Reduction::state) <= 16) {
-      if (has_lines ? plan.rows == 1 : plan.rows < fold_size<element>) {
+      if (plan.rows == 1 || plan.lines * plan.rows < fold_size<element>) {
         return reduce_few_rows<Policy::threads>(reduction, plan, box, results, box_out);
       }
     }
@@ -198,13 +194,10 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
 #pragma unroll 1
     for (int thread = threadIdx.x; (thread & -warp_size) >> plan.lane_bits < results; thread += Policy::threads) {
       const int result = thread >> plan.lane_bits;
-      const element* column = staged_column(plan, box, result);
-      const int end = result < results ? last : 0;
-      auto running = reduction.start(my_workspace<Policy::threads>());
-      running = has_lines
-                    ? take_lines<fold_size<element>>(running, reduction, plan, column, first, end)
-                    : take_staged<fold_size<element>>(running, reduction, column, plan.columns.value(), first, end, 0);
-      const auto state = fold_lanes(reduction.settle(running), merging(reduction), lanes);
+      auto state =
+          fold_staged<fold_size<element>>(reduction, plan, staged_column(plan, box, smaller(result, results - 1)), lane,
+                                          my_workspace<Policy::threads>());
+      state = fold_lanes(state, merging(reduction), lanes);
       if (result < results && lane == 0) write_result<Out>(box_out + result, reduction, state);
     }
   });

@@ -62,7 +62,7 @@ std::optional<staged_shape> choose_staged(const Problem& p, int threads, int eac
     if (s->sheets > 1 && 4 * s->slabs * size < room) return false;
     // Enough results must share a box to keep its threads busy.
     if (s->columns > 1) return size <= room / (s->rows < tile_size ? 1 : 3);
-    return s->lines > 1 ? size <= room / 3 && size * element_bytes <= 512 : size <= room / (element_bytes == 1 ? 7 : 5);
+    return size <= room / (s->lines > 1 ? 3 : element_bytes == 1 ? 7 : 5);
   };
   if (const auto s = as_staged(p, false, out_bytes); suits(s)) return s;
   if (!p.dense || !p.is_columns() || p.reduced.size() > 15) return std::nullopt;
@@ -95,7 +95,9 @@ struct staged_plan {
   divisor<int> line_threads; ///< that copy one
 
   int lane_bits; ///< 2^lane_bits threads share a result
-  int stretch;   ///< the lines of each, or the rows if there is one line
+  int part_bits; ///< and 2^part_bits of those share a line
+  int lines_each;
+  int rows_each;
 
   staged_plan(const problem& p, const staged_shape& s, int element_bytes, int fold, int threads, int unroll)
       : dense(p.dense), slabs(s.slabs), rows(s.rows), columns(s.columns), slab_size(s.rows * s.columns), lines(s.lines),
@@ -115,9 +117,13 @@ struct staged_plan {
     padding = size >= 4 * N && (size * element_bytes + 3) % 64 <= 6 ? N : 0;
     // A line has room for its shift, and for a tile that reaches past its end. It is aligned as it is in memory.
     line_pitch = static_cast<int>(((ceil_div(box_slabs * (size + padding), N) + 2) | 1) * N + line_size % N);
-    lane_bits = lane_bits_for(smaller(threads / (box_slabs * columns.value()), lines > 1 ? lines : rows / (6 * fold)));
-    // An odd number of wide reads apart, lanes use different banks.
-    stretch = lines > 1 ? ceil_div(lines, 1 << lane_bits) : fold * (ceil_div(rows, fold << lane_bits) | 1);
+    const int most_bits = lane_bits_for(threads / (box_slabs * columns.value()));
+    const int line_bits = smaller(most_bits, lane_bits_for(2 * lines - 1));
+    lines_each = ceil_div(lines, 1 << line_bits);
+    part_bits = smaller(most_bits - line_bits, lane_bits_for(rows / (6 * fold)));
+    lane_bits = line_bits + part_bits;
+    rows_each =
+        fold * (ceil_div(rows, fold << part_bits) | 1); // an odd number of wide reads apart, lanes use different banks
   }
 
   /// With room for a wide read past the last line.

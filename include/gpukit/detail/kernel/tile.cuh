@@ -183,8 +183,8 @@ __device__ T* global_pointer(std::uintptr_t address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
-/// A tile at any address in global memory, read by words, which takes fewer registers than a shifted_tile. It may
-/// read the word before the tile and the word after it.
+/// A tile at any address in global memory, read by words, which takes fewer registers than a shifted_tile. It reads
+/// the whole of each word that the tile touches.
 template <class T, int N>
 __device__ tile<T, N> load_by_words(const void* address) {
   constexpr int word_bytes = tile<T, N>::word_bytes;
@@ -194,9 +194,11 @@ __device__ tile<T, N> load_by_words(const void* address) {
     const auto bytes = reinterpret_cast<std::uintptr_t>(address);
     const auto* words = global_pointer<const unsigned>(bytes / 4 * 4);
     tile<T, N> loaded;
+    constexpr int count = tile<T, N>::word_count;
+    const unsigned last = bytes % 4 != 0 ? words[count] : 0;
 #pragma unroll
-    for (int i = 0; i < tile<T, N>::word_count; ++i)
-      loaded.words[i] = __funnelshift_r(words[i], words[i + 1], bytes * 8);
+    for (int i = 0; i < count; ++i)
+      loaded.words[i] = __funnelshift_r(words[i], i + 1 < count ? words[i + 1] : last, bytes * 8);
     return loaded;
   }
 }

@@ -167,7 +167,7 @@ banded_walk<N, Operands, Rank, Tall> plan_banded_walk(axis_list<Operands> axes, 
       axes.axes[d] = axes.axes[d + 1];
       axes.axes[d + 1] = down;
     }
-    int across = N == 16 ? 2 : 4; // a gathered tile takes a load for each element, so the narrowest get taller patches
+    int across = N >= 8 ? 2 : 4; // a gathered tile takes a load for each element, so narrow ones get taller patches
     while (across > cut.tiles) across /= 2;
     cut.loose += cut.tiles % across * N;
     cut.tiles -= cut.tiles % across;
