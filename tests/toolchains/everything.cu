@@ -9,6 +9,8 @@ void reduce_each_way(T* data, Op op) {
   auto* const out = reinterpret_cast<gpukit::result_t<Op, T>*>(data);
   gpukit::reduce_into(view(data, 6), out, op);
   gpukit::reduce_axis(view(data, 2, 3), 0, view(out, 3), op);
+  gpukit::reduce_into(gpukit::strided<4>(data, {6}, {1}), out, op);
+  gpukit::reduce_axis(gpukit::strided<4>(data, {6}, {1}), {0, 1}, view(out, 1, 1), op);
 }
 
 template <class T>

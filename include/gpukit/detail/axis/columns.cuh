@@ -241,14 +241,15 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
     if (thread.quotient < box.slabs) {
       column_tile<Policy, Reduction, Source, Plan> mine(reduction, source, plan, thread.remainder * Plan::tile_size,
                                                         box.columns * plan.run.value());
-      auto corner = plan.slab_origins(box.first_slab + thread.quotient);
-      corner.advance(plan.column.stride, box.first_column);
       const int first_stage = box.split * plan.stages_each;
       const int last_stage = mine.exists() ? smaller(first_stage + plan.stages_each, plan.stages) : 0;
 #pragma unroll 1
       for (int stage = first_stage; stage < last_stage; ++stage) {
         const auto [outer, row_stage] = plan.row_stages.divide(stage);
-        auto origin = plan.outer_rows(outer, corner);
+        const auto again = plan.box(opaque(block)); // not worth registers all through the stages
+        auto origin = plan.outer_rows(
+            outer, plan.slab_origins(again.first_slab + plan.slab_threads.divide(opaque<int>(threadIdx.x)).quotient));
+        origin.advance(plan.column.stride, again.first_column);
         const index_t first_row = index_t{row_stage} * plan.stage_rows;
         origin.advance(plan.row.stride, first_row);
         mine.take_stage(origin, smaller<index_t>(plan.stage_rows, plan.row.extent - first_row));

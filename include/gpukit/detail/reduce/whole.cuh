@@ -57,6 +57,19 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads,
   if (threadIdx.x == 0) write_result<Out>(out, reduction, state);
 }
 
+/// 64 bytes in flight for each thread hide the memory's latency, even where registers halve the threads on an SM.
+template <class Reduction>
+constexpr int bytes_in_flight(const source_traits& traits) {
+  if (Reduction::workspace_words > 0) return 128; // a workspace is costly to settle, so fewer threads take more each
+  return !traits.contiguous && Reduction::uses_indices && traits.largest >= 8 ? 48 : 64; // more would spill
+}
+
+/// A strided walk takes more registers, which smaller blocks share out better.
+template <class Reduction, class Source>
+using default_reduce_policy =
+    policy<Source::traits.contiguous ? 512 : 256,
+           Source::traits.unroll_for(bytes_in_flight<Reduction>(Source::traits), Source::traits.tile_size())>;
+
 /// A caller with short-lived streams brings scratch of this size, rather than take slots from the pool.
 inline constexpr int own_scratch_blocks = 256;
 template <class State>
@@ -65,11 +78,8 @@ inline constexpr index_t own_scratch_bytes = ticket_bytes + own_scratch_blocks *
 template <class Policy, class Reduction, class Source, class Walk, class Out>
 void launch_reduce(const Reduction& reduction, const Source& source, const Walk& walk, Out* out,
                    const known_stream& stream, scratch own = {}) {
-  // 64 bytes in flight for each thread hide the memory's latency, even where registers halve the threads on an SM.
-  // A workspace is costly to settle, so fewer threads then take more each.
   constexpr bool is_heavy = Reduction::workspace_words > 0;
-  using wanted = policy_or<Policy, policy<Source::traits.contiguous ? 512 : 256,
-                                          Source::traits.unroll_for(is_heavy ? 128 : 64, Walk::tile_size)>>;
+  using wanted = policy_or<Policy, default_reduce_policy<Reduction, Source>>;
   constexpr int state_bytes = sizeof(typename Reduction::state);
   constexpr bool can_be_atomic = !Reduction::ordered && state_bytes <= 8 && state_bytes == access_dividing(state_bytes);
   constexpr int threads = threads_for<Reduction>(wanted::threads);
