@@ -46,8 +46,8 @@ template <class Check>
 void for_each_pair(Check check) {
   std::mt19937_64 random(3);
   for (int trial = 0; trial < 80; ++trial) {
-    triple extent{1 + int64_t(random() % 4), 1 + int64_t(random() % (trial % 2 == 0 ? 5 : 120)),
-                  1 + int64_t(random() % 1300)};
+    triple extent{4, trial % 2 == 0 ? 5 : 120, 1300};
+    for (int64_t& most : extent) most = 1 + random() % most;
     std::shuffle(extent.begin(), extent.end(), random);
     const layout first(extent, random);
     const layout second(extent, random);

@@ -39,6 +39,7 @@ void use_everything() {
   reduce_each_way<float>(nullptr, ops::moments{});
   reduce_each_way<float>(nullptr, ops::exact_sum{});
   reduce_each_way<int>(nullptr, ops::in_order(0, gpukit::plus{}));
+  gpukit::reduce_axis(gpukit::indices(3, 4), 0, view<std::int64_t*>(nullptr, 4), ops::sum{});
   gpukit::exact_sum(view<double*>(nullptr, 1));
   gpukit::argminmax(view<__nv_bfloat16*>(nullptr, 1));
   gpukit::streamed::reduce(view<float*>(nullptr, 1), ops::fuse(ops::sum{}, ops::skip_nan(ops::min{})));

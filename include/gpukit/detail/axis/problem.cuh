@@ -82,8 +82,8 @@ struct axis_problem {
   axis_problem(const shape& s, const array_info* inputs, unsigned mask, const array_info& out, needs needed)
       : arrays(inputs) {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
-    one_layout = number_by_position(all, needed.indices);
-    dense = one_layout && fills_memory(all) && (!(needed.places || needed.order) || is_row_major(all, mask));
+    one_layout = Arrays > 0 && number_by_position(all, needed.indices);
+    dense = one_layout && fills_memory(all) && (!(needed.places || needed.order) || keep_their_order(all, mask));
     index_t place_stride = needed.places ? 1 : 0;
     for (int d = s.rank - 1; d >= 0; --d) {
       if ((mask >> d & 1) == 0) continue;
@@ -111,7 +111,6 @@ struct axis_problem {
 
 private:
   bool number_by_position(axis_list<operands>& all, bool keeps_indices) const {
-    if (Arrays == 0) return false;
     index_t positions[max_rank];
     for (int d = 0; d < all.rank; ++d) {
       const axis<operands>& a = all.axes[d];
@@ -131,7 +130,7 @@ private:
   }
 
   /// Whether the chosen axes lie in memory in their own order.
-  static bool is_row_major(const axis_list<operands>& all, unsigned mask) {
+  static bool keep_their_order(const axis_list<operands>& all, unsigned mask) {
     index_t outer = INT64_MAX;
     for (int d = 0; d < all.rank; ++d) {
       if ((mask >> d & 1) == 0 || all.axes[d].extent == 1) continue;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gpukit/detail/axis/staged_plan.cuh>
-#include <gpukit/detail/plan/banded_walk.cuh>
 #include <gpukit/detail/reduce/fold.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -18,7 +17,7 @@ template <int Unroll, class T, int N, int Arrays, class Source>
 __device__ void stage_line(T* stage, const Source& source, const staged_plan<N, Arrays>& plan, index_t start, int size,
                            int thread) {
   const int threads = plan.line_threads.value();
-  const int shift = static_cast<int>(start - plan.walk.head) & (N - 1);
+  const int shift = plan.shift_of(start);
   const index_t origin = start - shift; // of tile 0
   const auto padding_before = [&](int element) { return N * plan.slab_size.divide(larger(element, 0)).quotient; };
   int begin = 0;
@@ -91,7 +90,7 @@ __device__ const T* stage_box(T* stage, const Source& source, const Plan& plan, 
   }
   constexpr int n = Plan::tile_size;
   const index_t start = sheet * plan.line_size * plan.lines + first_slab * plan.slab_size.value();
-  const int shift = static_cast<int>(start - plan.walk.head) & (n - 1);
+  const int shift = plan.shift_of(start);
   if (const auto [line, thread] = plan.line_threads.divide(threadIdx.x); line < plan.lines) {
     stage_line<Policy::unroll>(stage + ((shift + line * plan.line_pitch) & -n), source, plan,
                                start + line * plan.line_size, slabs * plan.slab_size.value(), thread);

@@ -29,20 +29,22 @@ std::optional<staged_shape> as_staged(const Problem& p, bool columns_are_slabs, 
   bool fits = true;
   index_t elements = 1;
   index_t results = 1;
-  const auto take = [&](auto& axes) {
-    const auto a = axes.pop_back();
-    const bool is_kept = &axes == &kept;
-    fits = fits && (a.extent == 1 || ((!p.dense || a.stride[index_operand] == elements) &&
-                                      (!is_kept || a.stride[Problem::out_operand] == results * out_bytes)));
+  const auto take = [&](const auto& a) {
+    fits = fits && (a.extent == 1 || !p.dense || a.stride[index_operand] == elements);
     elements *= a.extent;
-    results *= is_kept ? a.extent : 1;
     return a.extent;
   };
-  const index_t columns = p.is_columns() && !columns_are_slabs ? take(kept) : 1;
-  const index_t rows = columns_are_slabs ? 1 : take(reduced);
-  const index_t slabs = take(kept);
-  const index_t lines = take(reduced);
-  const index_t sheets = take(kept);
+  const auto take_kept = [&] {
+    const auto a = kept.pop_back();
+    fits = fits && (a.extent == 1 || a.stride[Problem::out_operand] == results * out_bytes);
+    results *= a.extent;
+    return take(a);
+  };
+  const index_t columns = p.is_columns() && !columns_are_slabs ? take_kept() : 1;
+  const index_t rows = columns_are_slabs ? 1 : take(reduced.pop_back());
+  const index_t slabs = take_kept();
+  const index_t lines = take(reduced.pop_back());
+  const index_t sheets = take_kept();
   if (!fits || kept.rank > 0 || reduced.rank > 0 || slabs == 1 || elements == 0) return std::nullopt;
   return staged_shape{sheets, lines, slabs, rows, columns};
 }
@@ -62,7 +64,8 @@ std::optional<staged_shape> choose_staged(const Problem& p, int threads, int eac
     if (s->sheets > 1 && 4 * s->slabs * size < room) return false;
     // Enough results must share a box to keep its threads busy.
     if (s->columns > 1) return size <= room / (s->rows < tile_size ? 1 : 3);
-    return size <= room / (s->lines > 1 ? 3 : element_bytes == 1 ? 7 : 5);
+    if (s->lines > 1) return size <= room / 3;
+    return size <= room / (element_bytes == 1 ? 7 : 5);
   };
   if (const auto s = as_staged(p, false, out_bytes); suits(s)) return s;
   if (!p.dense || !p.is_columns() || p.reduced.size() > 15) return std::nullopt;
@@ -124,6 +127,11 @@ struct staged_plan {
     lane_bits = line_bits + part_bits;
     rows_each =
         fold * (ceil_div(rows, fold << part_bits) | 1); // an odd number of wide reads apart, lanes use different banks
+  }
+
+  /// How far into a tile a position is. Staged tiles keep their alignment.
+  [[nodiscard]] __device__ int shift_of(index_t position) const {
+    return static_cast<int>(position - walk.head) & (N - 1);
   }
 
   /// With room for a wide read past the last line.

@@ -14,23 +14,6 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Loose elements that are a fixed step apart.
-template <int Operands>
-struct strip {
-  offsets<Operands> top;
-  offsets<Operands> down;
-  int size;
-
-  template <int N>
-  [[nodiscard]] __host__ __device__ strided_cursor<N, aligned::element, Operands> piece(int first) const {
-    offsets<Operands> at = top;
-    offsets<Operands> step = down;
-    for (index_t& offset : step.of) offset = opaque(offset); // or each multiple would get registers of its own
-    at.advance(step.of, first);
-    return {at, step};
-  }
-};
-
 /// The numbering of tiles in the diagram above.
 class band_order {
 public:
@@ -92,7 +75,7 @@ public:
   }
 
   [[nodiscard]] __host__ __device__ strip<Operands> strip_at(index_t i) const {
-    const auto [top, in_row] = rows_.loose_in_row.divide(i);
+    const auto [top, in_row] = strips_across_.divide(i);
     const auto at = tops_(top);
     offsets<Operands> row{};
     for (int o = 0; o < Operands; ++o) row.of[o] = at.of[o];
@@ -105,10 +88,8 @@ private:
 
   /// Strips run along the innermost axis that is long enough, which is cut into bands of interleaved strips.
   void plan_strips(const row_cut& cut, const axis<Operands>& row, axis_list<Operands> axes) {
-    if (cut.tiles == 0) { // the row is then an axis like any other
-      axes.push_back(row);
-      rows_.loose_in_row = divisor<index_t>(1);
-    }
+    if (cut.tiles == 0) axes.push_back(row); // which is then an axis like any other
+    if (cut.tiles > 0) strips_across_ = rows_.loose_in_row;
     if (axes.rank == 0) axes.push_back({1, {}});
     int along = 0;
     for (int d = 1; d < axes.rank; ++d) {
@@ -137,12 +118,13 @@ private:
       add(d, d == along ? smaller(spacing, depth_) : axes.axes[d].extent, 1);
     }
     tops_ = decltype(tops_)(tops);
-    loose = tops.size() * rows_.loose_in_row.value();
+    loose = tops.size() * strips_across_.value();
   }
 
   strided_walk<N, Operands, Rank> rows_;
   band_order order_;
   axis_counter<Operands + 1, Rank + 1> tops_; ///< of the strips
+  divisor<index_t> strips_across_;
   offsets<Operands> down_{};
   index_t depth_ = 0;
   int spacing_bits_ = 0;

@@ -29,6 +29,23 @@ struct strided_cursor {
   [[nodiscard]] __host__ __device__ index_t step(int operand, int) const { return steps.of[operand]; }
 };
 
+/// Loose elements that are a fixed step apart.
+template <int Operands>
+struct strip {
+  offsets<Operands> top;
+  offsets<Operands> down;
+  int size;
+
+  template <int N>
+  [[nodiscard]] __host__ __device__ strided_cursor<N, aligned::element, Operands> piece(int first) const {
+    offsets<Operands> at = top;
+    offsets<Operands> step = down;
+    for (index_t& offset : step.of) offset = opaque(offset); // or each multiple would get registers of its own
+    at.advance(step.of, first);
+    return {at, step};
+  }
+};
+
 /// Turns a row-major count over at most Rank axes into offsets.
 template <int Operands, int Rank>
 class axis_counter {

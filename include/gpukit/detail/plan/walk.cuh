@@ -76,10 +76,11 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
     for (const auto& other : others) shared = shared && other.stride[operand] % bytes == 0;
     return shared;
   };
+  constexpr int lead_index = smaller(lead_operand, Operands - 1); // this must also compile for no arrays
   const array_info& lead = arrays[0];
   const int grain = access_dividing(lead.element_bytes);
   const bool can_align = lead.address % grain == 0 && rows_share_alignment(lead_operand, grain);
-  if (row.stride[smaller(lead_operand, Operands - 1)] != lead.element_bytes || !can_align) return {{}, 0, row.extent};
+  if (row.stride[lead_index] != lead.element_bytes || !can_align) return {{}, 0, row.extent};
 
   const head_rule head(lead, N, 0);
   const bool same_head = rows_share_alignment(lead_operand, smaller(N * grain, widest_access));
@@ -93,7 +94,7 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
       return (arrays[i].address + in_own + head(in_lead) * bytes) % width == 0;
     };
     bool in_step = is_aligned(0, 0); // heads are linear modulo N, so one step along each axis speaks for all rows
-    for (const auto& other : others) in_step = in_step && is_aligned(other.stride[lead_operand], other.stride[1 + i]);
+    for (const auto& other : others) in_step = in_step && is_aligned(other.stride[lead_index], other.stride[1 + i]);
     if (!in_step) margin = N;
   }
   const index_t tiles = larger<index_t>(row.extent - (same_head ? head(0) : N - 1) - 2 * margin, 0) / N;
