@@ -42,6 +42,34 @@ TEMPLATE_TEST_CASE("exact_sum gives the same bits under any policy", "[gpu]", fl
       same_bits(gpukit::exact_sum<policy<1024, 2, 0, gpukit::finish::atomic>>(input), test::serial_exact_sum(values)));
 }
 
+TEST_CASE("exact_sum carries before one thread's digits can round", "[gpu]") {
+  test::require_gpu();
+  // Both are in one digit, which would lose the small one's last bit under this many of the large.
+  constexpr float large = 0x1.fffffep0F;
+  constexpr float small = 0x1.000002p-15F;
+  constexpr int64_t many = 1 << 16;
+  test::host_array<float> values(2 * (2 * many + 1));
+  for (int64_t i = 0; i < values.size(); ++i) values[i] = i < 2 * many ? large : -large;
+  values[2 * many] = values[2 * many + 1] = small;
+  const device_array<float> input(values);
+  using one_thread = policy<1, 4, 1>;
+  CHECK(gpukit::exact_sum<one_thread>(input) == 2 * small);
+  CHECK(gpukit::exact_sum<one_thread>(gpukit::pitched(input.data(), 2 * many + 1, 1, 8)) == small);
+}
+
+TEST_CASE("exact_sum takes every element of a pitched matrix", "[gpu]") {
+  test::require_gpu();
+  std::mt19937_64 random(4);
+  for (const auto& [rows, columns] : {std::pair{2, 1}, {7, 3}, {1001, 1}, {333, 41}, {9, 5003}}) {
+    const auto values = test::cancelling_values<float>(int64_t{rows} * columns, 1 << 11, random);
+    const device_array<float> input(values);
+    const device_array<float> memory(int64_t{rows} * (columns + 3));
+    const auto matrix = gpukit::pitched(memory.data(), rows, columns, (columns + 3) * sizeof(float));
+    gpukit::transform(view(input.data(), rows, columns), matrix, cuda::std::identity{});
+    CHECK(same_bits(gpukit::exact_sum(matrix), test::serial_exact_sum(values)));
+  }
+}
+
 TEST_CASE("exact_sum works mapped, fused, in a graph and along axes", "[gpu]") {
   test::require_gpu();
   std::mt19937_64 random(3);

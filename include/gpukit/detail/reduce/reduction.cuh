@@ -14,9 +14,13 @@ struct workspace {
 
   __host__ __device__ std::uint64_t& operator[](int i) const {
 #ifdef __CUDA_ARCH__
-    __builtin_assume(__isShared(first)); // inside a state, the compiler loses track of that
-#endif
+    // Inside a state, the compiler loses track of the memory space. Told by __builtin_assume, nvcc 13.0 drops live
+    // code.
+    const auto address = detail::opaque(static_cast<unsigned>(__cvta_generic_to_shared(first)));
+    return static_cast<std::uint64_t*>(__cvta_shared_to_generic(address))[i * stride];
+#else
     return first[i * stride];
+#endif
   }
   [[nodiscard]] __host__ __device__ workspace after(int words) const { return {first + words * stride, stride}; }
 };
