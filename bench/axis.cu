@@ -1,5 +1,6 @@
 #include "support/peers.cuh"
 
+#include <gpukit/exact_sum.cuh>
 #include <gpukit/minmax.cuh>
 
 #include <cub/device/device_segmented_reduce.cuh>
@@ -134,6 +135,9 @@ void draw_races() {
   draw_ops<__half>();
   draw_ops<float>();
   draw_ops<double>();
+  draw_shapes<std::uint8_t, ops::moments>("moments");
+  draw_shapes<float, ops::moments>("moments");
+  draw_shapes<float, ops::exact_sum>("exact sum");
   for (int i = 0; i < 6; ++i) race_segmented(log_between(64 * KiB, 64 * MiB), log_between(2, 16384));
 }
 

@@ -226,6 +226,7 @@ void add_races() {
     add_case<4>("transpose small", {side, side}, {1, 0}, peer::cublas);
     add_case<4>("transpose small", {side - 1, side + 1}, {1, 0}, peer::cublas);
   }
+  add_case<12>("permute deep", {24, 3, 53, 9, 14, 15, 4, 3}, {0, 5, 4, 2, 1, 7, 6, 3}); // its tiles have five levels
   add_element_size<1>();
   add_element_size<2>();
   add_element_size<4>();

@@ -1,3 +1,4 @@
+#include "support/exact.cuh"
 #include "support/reference.cuh"
 #include "support/rejects.cuh"
 
@@ -152,6 +153,12 @@ TEST_CASE("extremes along axes equal the host's", "[gpu]") {
   check_problems<float>(ops::argmax{});
   check_problems<std::uint8_t>(ops::minmax{});
   check_problems<short>(ops::minmax{});
+}
+
+TEST_CASE("exact sums and moments along axes equal the host's", "[gpu]") {
+  test::require_gpu();
+  check_problems<float>(ops::exact_sum{});
+  check_problems<std::int8_t>(ops::moments{});
 }
 
 TEST_CASE("in_order along axes equals a serial fold", "[gpu]") {

@@ -1,7 +1,8 @@
 // Whether two reductions of the same `count` elements agree.
 #pragma once
 
-#include <gpukit/detail/reduce/extremes.cuh>
+#include <gpukit/minmax.cuh>
+#include <gpukit/moments.cuh>
 
 #include <cmath>
 
@@ -25,6 +26,10 @@ bool agree(gpukit::minmax_result<T> a, gpukit::minmax_result<T> b, std::int64_t)
 template <class T>
 bool agree(gpukit::arg_result<T> a, gpukit::arg_result<T> b, std::int64_t) {
   return a.value == b.value && a.index == b.index;
+}
+
+inline bool agree(gpukit::moments_result a, gpukit::moments_result b, std::int64_t) {
+  return a.count == b.count && agree(a.mean, b.mean, 1) && agree(a.variance(), b.variance(), 1);
 }
 
 } // namespace bench

@@ -41,9 +41,19 @@ struct moments_of {
   template <class Tile>
   [[nodiscard]] __device__ state take_tile(state s, const Tile& tile) const {
     s = ready_for(s, tile[0]);
+    if constexpr (sizeof(T) == 1 && Tile::size % 4 == 0) { // bytes are too many to convert one by one
+      const auto bytes = packed<T, Tile::size>(tile.elements);
+      const double sum = sum_packed(bytes);
+      decltype(sum_packed(bytes)) squares = 0;
 #pragma unroll
-    for (int i = 0; i < Tile::size; ++i) s = add(s, tile[i]);
-    return s;
+      for (const decltype(squares) word : bytes.words) squares = __dp4a(word, word, squares);
+      const double distances = sum - Tile::size * s.pivot;
+      return {s.count + Tile::size, s.pivot, s.sum + distances, s.squares + (squares - s.pivot * (sum + distances))};
+    } else {
+#pragma unroll
+      for (int i = 0; i < Tile::size; ++i) s = add(s, tile[i]);
+      return s;
+    }
   }
 
   [[nodiscard]] __host__ __device__ state merge(state a, state b) const {

@@ -1,7 +1,7 @@
 // Hard inputs for exact sums, and the exact sum's own arithmetic run on the host.
 #pragma once
 
-#include "values.cuh"
+#include "reference.cuh"
 
 #include <gpukit/exact_sum.cuh>
 
@@ -38,6 +38,10 @@ auto exact_state(const T* values, std::int64_t count) {
 template <class T>
 auto serial_exact_sum(const host_array<T>& values) {
   return exact_state(values.data(), values.size()).rounded();
+}
+
+inline bool is_right(gpukit::ops::exact_sum, float result, elements<float> in) {
+  return same_bits(result, exact_state(in.first, in.count).rounded());
 }
 
 } // namespace test

@@ -4,6 +4,7 @@
 #include "values.cuh"
 
 #include <gpukit/minmax.cuh>
+#include <gpukit/moments.cuh>
 
 #include <cmath>
 #include <numeric>
@@ -89,6 +90,17 @@ bool is_right(gpukit::ops::minmax, gpukit::minmax_result<T> result, elements<T> 
 template <class T>
 bool is_right(gpukit::ops::argmax, gpukit::arg_result<T> result, elements<T> in) {
   return is_extreme(result, in, 1);
+}
+
+template <class T>
+bool is_right(gpukit::ops::moments, gpukit::moments_result result, elements<T> in) {
+  long double total = 0;
+  long double squares = 0;
+  for (std::int64_t i = 0; i < in.count; ++i) total += exactly(in[i]);
+  const long double mean = total / in.count;
+  for (std::int64_t i = 0; i < in.count; ++i) squares += (exactly(in[i]) - mean) * (exactly(in[i]) - mean);
+  return result.count == in.count && std::abs(result.mean - mean) <= 1e-12 * (1 + std::abs(mean)) &&
+         std::abs(result.squared_deviations - squares) <= 1e-10 * squares;
 }
 
 inline auto compose_affines() { return gpukit::ops::in_order(affine{1, 0}, then{}); }

@@ -75,7 +75,7 @@ private:
   /// A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
   static constexpr int columns_in_registers() {
     if (workspace_bytes > 0 || state_bytes > 32) return 1;
-    if (state_bytes > 16) return 2;
+    if (state_bytes > 16 && element_bytes > 1) return 2;
     return state_bytes > 8 || element_bytes > 1 ? 4 : 8;
   }
 

@@ -26,16 +26,7 @@ public:
     load_pieces();
     load_edges();
     __syncthreads();
-    if (plan_.layout.levels <= 1) {
-      store_pieces<1>();
-    } else if (plan_.layout.levels == 2) {
-      store_pieces<2>();
-    } else if (plan_.layout.levels == 3) {
-      store_pieces<3>();
-    } else {
-      store_pieces<tile_layout::max_levels>();
-    }
-    if (has_edges) store_edges();
+    store<1>(has_edges);
   }
 
 private:
@@ -137,6 +128,16 @@ private:
     }
   }
 
+  /// Each level costs instructions for every word, so the common counts have code of their own.
+  template <int Levels>
+  __device__ void store(bool has_edges) const {
+    if constexpr (Levels < tile_layout::max_levels) {
+      if (plan_.layout.levels > Levels) return store<(Levels < 4 ? Levels + 1 : tile_layout::max_levels)>(has_edges);
+    }
+    store_pieces<Levels>();
+    if (has_edges) store_edges<Levels>();
+  }
+
   template <int Levels>
   __device__ void store_pieces() const {
     const int count = place_.out.runs * plan_.out.pieces.value();
@@ -153,6 +154,7 @@ private:
   }
 
   /// A thread for each word of the first and the last piece of each run, which it stores if that piece is not whole.
+  template <int Levels>
   __device__ void store_edges() const {
 #pragma unroll 1
     for (unsigned index = thread_; index < 2 * piece_words * place_.out.runs; index += Threads) {
@@ -162,7 +164,7 @@ private:
       const int word = (edge & -piece_words) + index % piece_words;
       if (edge % piece_words == 0 || word < output.lead || sector + word >= output.end) continue;
       global_pointer<Word>(output.sector)[word] =
-          shared<Word>(plan_.layout.template offset<tile_layout::max_levels>(output.column, sector + word));
+          shared<Word>(plan_.layout.template offset<Levels>(output.column, sector + word));
     }
   }
 

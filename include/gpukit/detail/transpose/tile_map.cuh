@@ -19,7 +19,7 @@ __host__ __device__ constexpr int cell_bytes(int word_bytes) { return larger(wor
 
 /// Shared memory holds the input runs one after another, `pitch` bytes apart.
 struct tile_layout {
-  static constexpr int max_levels = 4;
+  static constexpr int max_levels = 6;
 
   /// An output run steps through shared memory like an odometer. Each level past the first adds a jump for each
   /// time that the levels below it have wrapped.
