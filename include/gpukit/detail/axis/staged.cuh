@@ -77,7 +77,7 @@ __device__ void stage_rows(T* stage, const Source& source, const staged_plan<N, 
       source, mine, [&](const auto& elements, const auto& at, int place) {
 #pragma unroll
         for (int i = 0; i < cuda::std::remove_cvref_t<decltype(at)>::size; ++i)
-          ::new (first + (place + i) * spacing * pitch) T(elements[i]);
+          copy_into<T>(first + (place + i) * spacing * pitch, elements[i]);
       });
 }
 

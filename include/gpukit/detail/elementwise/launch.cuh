@@ -18,13 +18,13 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
   for_each_in_walk<Policy::unroll, lead_operand + 1>(source, walk, me, [&](const auto& elements, const auto& at, int) {
     using cursor = cuda::std::remove_cvref_t<decltype(at)>;
     char* address = out + at.offset(lead_operand, sizeof(T));
-    const auto converted = [&](int i) { return detail::convert<T>(elements[i]); };
     if constexpr (cursor::alignment == aligned::element) {
 #pragma unroll
-      for (int i = 0; i < cursor::size; ++i, address += at.step(lead_operand, sizeof(T)))
-        ::new (address) T(converted(i));
+      for (int i = 0; i < cursor::size; ++i, address += at.step(lead_operand, sizeof(T))) {
+        copy_into<T>(address, detail::convert<T>(elements[i]));
+      }
     } else {
-      store_tile(address, make_tile<T, cursor::size>(converted));
+      store_tile(address, make_tile<T, cursor::size>([&](int i) { return detail::convert<T>(elements[i]); }));
     }
   });
 }

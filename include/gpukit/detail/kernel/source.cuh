@@ -16,8 +16,6 @@
 
 #include <cuda/std/utility>
 
-#include <new>
-
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 

@@ -4,6 +4,7 @@
 #include <gpukit/detail/config.cuh>
 
 #include <cstring>
+#include <new>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -20,6 +21,12 @@ union uninitialized {
   T value;
   __host__ __device__ uninitialized() {} // NOLINT(modernize-use-equals-default): a default would be deleted
 };
+
+/// For a T that need not be assignable. As C++20, nvcc cannot parse this placement new inside a generic lambda.
+template <class T>
+__device__ void copy_into(void* address, const T& value) {
+  ::new (address) T(value);
+}
 
 /// Unlike cuda::std::bit_cast, this takes types with no default constructor and sources that are longer.
 template <class To, class From>
