@@ -86,7 +86,10 @@ template <class Policy, class T, class Source, class Plan>
 __device__ const T* stage_box(T* stage, const Source& source, const Plan& plan, int sheet, index_t first_slab,
                               int slabs) {
   if constexpr (!Source::traits.contiguous) {
-    if (!plan.dense) return stage_rows<Policy::threads>(stage, source, plan, first_slab, slabs), stage;
+    if (!plan.dense) {
+      stage_rows<Policy::threads>(stage, source, plan, first_slab, slabs);
+      return stage;
+    }
   }
   constexpr int n = Plan::tile_size;
   const index_t start = sheet * plan.line_size * plan.lines + first_slab * plan.slab_size.value();
@@ -152,7 +155,10 @@ __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, co
     }
 #pragma unroll 1
     for (int i = 1, line = 0, row = 0; i < plan.rows * plan.lines; ++i) {
-      if (++row == plan.rows) row = 0, ++line;
+      if (++row == plan.rows) {
+        row = 0;
+        ++line;
+      }
       const int offset = line * plan.line_pitch + row * plan.columns.value();
 #pragma unroll
       for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][offset], i);

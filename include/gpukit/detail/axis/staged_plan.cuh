@@ -61,14 +61,14 @@ std::optional<staged_shape> choose_staged(const Problem& p, int threads, int eac
     const index_t room = threads / s->lines * each - tile_size;
     const index_t size = s->rows * s->columns;
     if (s->lines > 16 && size < tile_size) return false;
-    if (s->sheets > 1 && 4 * s->slabs * size < room) return false;
+    if (s->sheets > 1 && 4 * s->slabs * size < room) return false; // a box ends with its sheet
     // Enough results must share a box to keep its threads busy.
     if (s->columns > 1) return size <= room / (s->rows < tile_size ? 1 : 3);
     if (s->lines > 1) return size <= room / 3;
     return size <= room / (element_bytes == 1 ? 7 : 5);
   };
   if (const auto s = as_staged(p, false, out_bytes); suits(s)) return s;
-  if (!p.dense || !p.is_columns() || p.reduced.size() > 15) return std::nullopt;
+  if (!p.dense || !p.is_columns() || p.reduced.size() >= 16) return std::nullopt;
   const auto s = as_staged(p, true, out_bytes);
   return suits(s) ? s : std::nullopt;
 }
@@ -125,8 +125,8 @@ struct staged_plan {
     lines_each = ceil_div(lines, 1 << line_bits);
     part_bits = smaller(most_bits - line_bits, lane_bits_for(rows / (6 * fold)));
     lane_bits = line_bits + part_bits;
-    rows_each =
-        fold * (ceil_div(rows, fold << part_bits) | 1); // an odd number of wide reads apart, lanes use different banks
+    // An odd number of wide reads apart, lanes use different banks.
+    rows_each = fold * (ceil_div(rows, fold << part_bits) | 1);
   }
 
   /// How far into a tile a position is. Staged tiles keep their alignment.
