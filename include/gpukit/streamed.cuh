@@ -123,9 +123,8 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
   const detail::chunked_source inputs(in);
   detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
                             inputs.resident_bytes + state_bytes);
-  const detail::device_memory memory = detail::allocate_on_device(state_bytes);
-  auto* const states = reinterpret_cast<state*>(memory.get());
-  detail::clear(states, state_bytes, cudaStreamLegacy); // or initcheck faults their padding
+  const detail::slot_lease lease = detail::borrow_scratch(cudaStreamLegacy, state_bytes);
+  auto* const states = detail::scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
   check(cudaMemcpyAsync(states, &total, sizeof(state), cudaMemcpyHostToDevice, cudaStreamLegacy));
   const detail::state_of_part<decltype(reduction)> part{reduction, 0};
   const auto launch = [&](const detail::pipeline::chunk& c) {

@@ -69,7 +69,9 @@ public:
       staged_bytes_ += array.is_pinned ? 0 : array.element_bytes;
     }
     // One core copies at a fraction of the link's speed. With nothing to copy, a few large chunks keep the link full.
-    const index_t wanted_bytes = staged_bytes_ > 0 ? 4 << 20 : 32 << 20;
+    const index_t largest = staged_bytes_ > 0 ? 4 << 20 : 32 << 20;
+    // Small arrays get smaller chunks, or there would be too few to overlap.
+    const index_t wanted_bytes = smaller(larger(size * element_bytes_ / 12, largest / 4), largest);
     const index_t wanted_workers = staged_bytes_ > 0 ? 10 : 3;
     const index_t least = spare_bytes_ + granule * element_bytes_;
     if (budget - reserved < least) {
