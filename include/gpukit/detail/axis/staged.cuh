@@ -137,8 +137,8 @@ __device__ auto fold_staged(const Reduction& reduction, const Plan& plan, const 
 
 template <class Plan, class T>
 __device__ const T* staged_column(const Plan& plan, const T* box, int result) {
-  const auto [slab, column] = plan.columns.divide(result);
-  return box + slab * (plan.slab_size.value() + plan.padding) + column;
+  const int below_top_row = plan.slab_size.value() + plan.padding - plan.columns.value();
+  return box + (result + plan.columns.divide(result).quotient * below_top_row);
 }
 
 /// Fewer elements than a tile, or lines of one row, leave so little work that a thread shares one loop between results.
@@ -154,14 +154,12 @@ __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, co
       ::new (&running[r].value) auto(reduction.take(reduction.start({}), *top[r], 0));
     }
 #pragma unroll 1
-    for (int i = 1, line = 0, row = 0; i < plan.rows * plan.lines; ++i) {
-      if (++row == plan.rows) {
-        row = 0;
-        ++line;
-      }
-      const int offset = line * plan.line_pitch + row * plan.columns.value();
+    for (int line = 0, place = 1, offset = plan.columns.value(); line < plan.lines; offset = ++line * plan.line_pitch) {
+#pragma unroll 2
+      for (; place < (line + 1) * plan.rows; ++place, offset += plan.columns.value()) {
 #pragma unroll
-      for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][offset], i);
+        for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][offset], place);
+      }
     }
 #pragma unroll
     for (int r = 0; r < together; ++r) {
