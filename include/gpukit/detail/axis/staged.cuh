@@ -155,7 +155,7 @@ __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, co
     }
 #pragma unroll 1
     for (int line = 0, place = 1, offset = plan.columns.value(); line < plan.lines; offset = ++line * plan.line_pitch) {
-#pragma unroll 2
+      GPUKIT_NVCC_PRAGMA(unroll 2) // clang cannot, and says so
       for (; place < (line + 1) * plan.rows; ++place, offset += plan.columns.value()) {
 #pragma unroll
         for (int r = 0; r < together; ++r) running[r].value = reduction.take(running[r].value, top[r][offset], place);
