@@ -1,13 +1,14 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir share/cmake/gpukit)
-write_basic_package_version_file(gpukit-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(gpukitConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/gpukit DESTINATION include)
 install(FILES LICENSE DESTINATION share/doc/gpukit)
 install(TARGETS gpukit EXPORT gpukit)
-install(EXPORT gpukit NAMESPACE gpukit:: FILE gpukit-config.cmake DESTINATION ${package_dir})
-install(FILES ${PROJECT_BINARY_DIR}/gpukit-config-version.cmake DESTINATION ${package_dir})
+# An export file includes every file that starts with its own name and a dash, as gpukit-config-version.cmake would.
+install(EXPORT gpukit NAMESPACE gpukit:: FILE gpukitConfig.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/gpukitConfigVersion.cmake DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

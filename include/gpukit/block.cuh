@@ -1,6 +1,10 @@
 // The pieces that gpukit's reductions are made of, for your own kernels.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/kernel/operators.cuh>
 #include <gpukit/detail/kernel/tile.cuh>
 #include <gpukit/policy.cuh>
@@ -98,7 +102,7 @@ __device__ void combine_by_swap(T* target, const T& x, Combine combine) {
   const word others = sizeof(T) == 1 ? 0xFF00 >> shift : 0;
   word seen = *static_cast<volatile word*>(address);
   while (true) {
-    const T combined = combine(from_bits<T>(static_cast<word>(seen >> shift)), x);
+    const T combined = combine(static_cast<T>(from_bits<stored_as<T>>(static_cast<word>(seen >> shift))), x);
     word wanted = 0;
     memcpy(&wanted, &combined, sizeof(T));
     wanted = (seen & others) | wanted << shift;
@@ -161,3 +165,5 @@ __device__ void atomic_combine(T* target, cuda::std::type_identity_t<T> x, Combi
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,6 +1,10 @@
 // transform, add and fill. All are asynchronous; `out` may be exactly one of the inputs.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/elementwise/launch.cuh>
 #include <gpukit/detail/kernel/operators.cuh>
 
@@ -28,22 +32,35 @@ void assign(const char* function, const Out& out, const Source& source, cudaStre
   launch_elementwise<Policy>(out, source, stream);
 }
 
-/// a + b, in the type of the output if that holds both, so that no sum is lost that the output has room for.
+/// a + b, computed so that no sum is lost that the output has room for.
 template <class Out>
 struct add_for {
   template <class A, class B>
   __device__ auto operator()(const A& a, const B& b) const {
-    static_assert(!cuda::std::is_integral_v<Out> || !(is_real<A> || is_real<B>),
+    using cuda::std::is_integral_v;
+    static_assert(!is_integral_v<Out> || !(is_real<A> || is_real<B>),
                   "gpukit::add cannot write floating-point sums to an array of integers");
     if constexpr (holds_without_loss<Out, A>() && holds_without_loss<Out, B>()) {
-      return plus{}(detail::convert<Out>(a), detail::convert<Out>(b));
-    } else if constexpr (holds_without_loss<A, B>() && is_complex<A>) {
-      return a + A(b);
-    } else if constexpr (holds_without_loss<B, A>() && is_complex<B>) {
-      return B(a) + b;
+      return add_as<Out>(a, b);
+    } else if constexpr (is_complex<Out> && is_number<real_t<A>> && is_number<real_t<B>>) {
+      const add_for<real_t<Out>> add_parts;
+      return Out(convert<real_t<Out>>(add_parts(real_of(a), real_of(b))),
+                 convert<real_t<Out>>(add_parts(imag_of(a), imag_of(b))));
+    } else if constexpr (is_integral_v<A> && is_integral_v<B> && is_number<Out>) {
+      // An integer output wraps in its own width. Any other gets the true sum.
+      using exact = cuda::std::conditional_t<(sizeof(A) < 8 && sizeof(B) < 8), std::int64_t, __int128_t>;
+      return add_as<cuda::std::conditional_t<is_integral_v<Out> && !cuda::std::is_same_v<Out, bool>, Out, exact>>(a, b);
+    } else if constexpr (is_number<A> && is_number<B> && is_number<Out>) {
+      return add_as<cuda::std::common_type_t<computed<A>, computed<B>, computed<Out>>>(a, b);
     } else {
       return detail::convert<computed<A>>(a) + detail::convert<computed<B>>(b);
     }
+  }
+
+private:
+  template <class T, class A, class B>
+  __device__ static T add_as(const A& a, const B& b) {
+    return plus{}(detail::convert<T>(a), detail::convert<T>(b));
   }
 };
 
@@ -78,10 +95,13 @@ template <class Policy = automatic, class Output, class T>
 void fill(Output&& out, const T& value, stream_view stream = {}) {
   const auto target = detail::as_output(out);
   using element = typename decltype(target)::element;
-  static_assert(cuda::std::is_convertible_v<T, element> || (detail::is_number<T> && detail::is_number<element>),
+  static_assert(cuda::std::is_convertible_v<T, element> ||
+                    (detail::is_number<T> && detail::is_number<detail::real_t<element>>),
                 "gpukit::fill takes a value that converts to the element type of out");
   const detail::constant<element> constant{detail::convert<element>(value)};
   detail::assign<Policy>("fill", target, gpukit::map(detail::zip_source<>{}, constant), stream.get());
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,13 +1,17 @@
 // The true sum, rounded once: the same bits for any order, policy, chunking and GPU.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/reduce/exact.cuh>
 #include <gpukit/reduce.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace ops {
 
-/// Gives double for double, and float for float and half types.
+/// Gives double for double, and float for every narrower type.
 struct exact_sum {
   template <class T>
   [[nodiscard]] detail::exact_sum_of<T> for_element() const {
@@ -24,3 +28,5 @@ auto exact_sum(Input&& input, stream_view stream = {}) {
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

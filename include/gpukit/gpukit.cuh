@@ -1,6 +1,10 @@
 // All of gpukit but nccl.cuh.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/block.cuh>
 #include <gpukit/elementwise.cuh>
 #include <gpukit/exact_sum.cuh>
@@ -10,3 +14,5 @@
 #include <gpukit/runtime.cuh>
 #include <gpukit/streamed.cuh>
 #include <gpukit/transpose.cuh>
+
+#endif

@@ -1,6 +1,10 @@
 // Extremes. NaN beats every number, and an extreme of no elements throws. The functions wait for their stream.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/reduce/extremes.cuh>
 #include <gpukit/reduce.cuh>
 
@@ -53,3 +57,5 @@ auto argminmax(Input&& input, stream_view stream = {}) {
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,11 +1,16 @@
 // Reductions across the ranks of an NCCL communicator. This is the only header that needs NCCL.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/reduce/ranks.cuh>
 #include <gpukit/reduce.cuh>
 
 #include <nccl.h>
 
+#include <optional>
 #include <thread>
 
 namespace gpukit {
@@ -27,19 +32,31 @@ private:
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-class nccl_ranks {
+/// While this lives, the communicator's device is current, so that even a misplaced call can tell the other ranks.
+class GPUKIT_HIDDEN nccl_ranks {
 public:
   explicit nccl_ranks(ncclComm_t comm) : comm_(comm) {
+    int device = 0;
     check_nccl(ncclCommUserRank(comm, &rank_));
     check_nccl(ncclCommCount(comm, &count_));
+    check_nccl(ncclCommCuDevice(comm, &device));
+    if (device == current_ordinal()) return;
+    callers_context_.emplace();
+    check(cudaSetDevice(device));
   }
+  ~nccl_ranks() {
+    if (callers_context_) std::ignore = callers_context_->make_current();
+  }
+  nccl_ranks(const nccl_ranks&) = delete;
+  nccl_ranks& operator=(const nccl_ranks&) = delete;
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] bool is_on_callers_device() const { return !callers_context_; }
 
   /// Polls instead of blocking, to notice when the communicator has lost a rank.
-  void gather(char* buffer, std::size_t bytes_each, cudaStream_t stream) const {
-    check_nccl(ncclAllGather(buffer + rank_ * bytes_each, buffer, bytes_each, ncclChar, comm_, stream));
+  void gather(const void* mine, void* all, std::size_t bytes_each, cudaStream_t stream) const {
+    check_nccl(ncclAllGather(mine, all, bytes_each, ncclChar, comm_, stream));
     while (true) {
       ncclResult_t state{};
       check_nccl(ncclCommGetAsyncError(comm_, &state));
@@ -59,6 +76,7 @@ private:
   ncclComm_t comm_;
   int rank_ = 0;
   int count_ = 0;
+  std::optional<saved_context> callers_context_; ///< if it is on another device
 };
 
 } // namespace detail
@@ -77,3 +95,5 @@ auto reduce(Input&& shard, const Op& op, ncclComm_t comm, stream_view stream = {
 
 } // namespace nccl
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,6 +1,10 @@
 // Reductions of whole arrays and along axes. Each is one launch and needs no scratch from the caller.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/axis/launch.cuh>
 #include <gpukit/detail/reduce/compose.cuh>
 #include <gpukit/detail/reduce/sum.cuh>
@@ -67,3 +71,5 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,8 +1,13 @@
 // Sources: lazy arrays that go wherever an input view goes. They keep views, so their arrays must outlive them.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/kernel/lazy_sources.cuh>
 #include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/runtime.cuh>
 
 #include <cuda/std/functional>
 
@@ -69,3 +74,5 @@ auto broadcast(Values&& values, Like&& like, int axis) {
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,6 +1,10 @@
 // transform and reduce for contiguous host arrays, pageable or pinned, of any size. These wait.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/reduce/parts.cuh>
 #include <gpukit/detail/runtime/pipeline.cuh>
 #include <gpukit/elementwise.cuh>
@@ -37,7 +41,7 @@ public:
         array = arrays.erase(array);
         const index_t bytes = leaf.describe().span_bytes();
         const auto& copy = whole_.emplace_back(allocate_on_device(bytes));
-        check(cudaMemcpy(copy.get(), leaf.values.data, bytes, cudaMemcpyDefault));
+        upload(copy.get(), leaf.values.data, bytes);
         leaf.values.data = copy.get();
         resident_bytes += bytes;
       }
@@ -84,7 +88,7 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
   const std::int64_t size = detail::check_elementwise(function, target.describe(), in);
   if (size == 0) return;
 
-  detail::check_may_wait(function, cudaStreamLegacy);
+  detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
   const detail::host_array host_out = detail::check_host_array(function, "out", target.describe(), true);
   detail::chunked_source inputs(in);
@@ -118,14 +122,14 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
   // The chunks' states fold in rounds, each onto the total so far, so that any number of them fits.
   constexpr std::int64_t round = detail::larger<std::int64_t>((64 << 10) / sizeof(state), 16);
   constexpr std::int64_t state_bytes = (1 + round) * sizeof(state);
-  detail::check_may_wait(function, cudaStreamLegacy);
+  detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
   const detail::chunked_source inputs(in);
   detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
                             inputs.resident_bytes + state_bytes);
   const detail::slot_lease lease = detail::borrow_scratch(cudaStreamLegacy, state_bytes);
   auto* const states = detail::scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
-  check(cudaMemcpyAsync(states, &total, sizeof(state), cudaMemcpyHostToDevice, cudaStreamLegacy));
+  detail::upload(states, &total, sizeof(state));
   const detail::state_of_part<decltype(reduction)> part{reduction, 0};
   const auto launch = [&](const detail::pipeline::chunk& c) {
     detail::launch_reduce<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),
@@ -141,3 +145,5 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
 
 } // namespace streamed
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -1,6 +1,10 @@
 // Transposes and permutations of any trivially copyable element, bit for bit. All are asynchronous.
 #pragma once
 
+#ifndef __CUDACC__
+#include <gpukit/detail/needs_cuda.cuh>
+#else
+
 #include <gpukit/detail/runtime/arguments.cuh>
 #include <gpukit/detail/transpose/run.cuh>
 #include <gpukit/view.cuh>
@@ -105,3 +109,5 @@ auto transpose_in_place(Matrix&& matrix, stream_view stream = {}) {
 }
 
 GPUKIT_END_NAMESPACE
+
+#endif

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/plan/array_info.cuh>
-
-#include <cuda/std/array>
-#include <cuda/std/mdspan>
+#include <gpukit/detail/plan/layout.cuh>
 
 #include <cstddef>
 
@@ -37,7 +35,13 @@ struct byte_accessor {
 };
 
 template <class Pointer>
+using get_member = cuda::std::enable_if_t<cuda::std::is_pointer_v<decltype(cuda::std::declval<Pointer>().get())>>;
+
+template <class Pointer>
 auto* raw_pointer(Pointer pointer) {
+  static_assert(cuda::std::is_pointer_v<Pointer> || is_valid<get_member, Pointer>,
+                "gpukit takes a pointer here: write container.data() in place of an iterator, or view.data_handle() "
+                "in place of a view");
   if constexpr (cuda::std::is_pointer_v<Pointer>) {
     return pointer;
   } else {
@@ -75,8 +79,8 @@ auto pitched(Pointer data, std::int64_t rows, std::int64_t cols, std::int64_t pi
                                   std::to_string(cols * element_bytes) + " bytes");
   }
   detail::check_extents("pitched", "rows x pitch_bytes", {rows, pitch_bytes}, 1);
-  const cuda::std::array<std::int64_t, 2> strides{detail::larger(pitch_bytes, element_bytes), element_bytes};
-  return cuda::std::mdspan<element, extents, cuda::std::layout_stride, detail::byte_accessor<element>>(
+  const cuda::std::array<std::int64_t, 2> strides{pitch_bytes, element_bytes};
+  return cuda::std::mdspan<element, extents, layout_any_stride, detail::byte_accessor<element>>(
       detail::raw_pointer(data), {extents(rows, cols), strides});
 }
 
@@ -99,33 +103,49 @@ auto strided(Pointer data, const Extents& extents, const Strides& strides) {
     for (const auto value : list) all[d++] = static_cast<std::int64_t>(value);
     return all;
   };
-  return cuda::std::mdspan<element, all_extents, cuda::std::layout_stride>(
-      detail::raw_pointer(data), {all_extents(padded(extents)), padded(strides)});
+  return cuda::std::mdspan<element, all_extents, layout_any_stride>(detail::raw_pointer(data),
+                                                                    {all_extents(padded(extents)), padded(strides)});
 }
 
 namespace detail {
 
+/// Also takes types that derive from an mdspan, such as cuda::device_mdspan.
+template <class Element, class Extents, class Layout, class Accessor>
+cuda::std::mdspan<Element, Extents, Layout, Accessor>
+mdspan_base(const cuda::std::mdspan<Element, Extents, Layout, Accessor>& array);
+
 template <class T>
-inline constexpr bool is_mdspan = false;
-template <class... Parameters>
-inline constexpr bool is_mdspan<cuda::std::mdspan<Parameters...>> = true;
+using mdspan_of = decltype(detail::mdspan_base(cuda::std::declval<T>()));
 
 template <class T>
 using container_members = decltype(cuda::std::declval<T&>().data(), cuda::std::declval<T&>().size());
+
+template <class T>
+using source_member = decltype(T::traits);
+
+template <class T>
+inline constexpr bool is_source = is_valid<source_member, T>;
 
 /// Any array argument as an mdspan.
 template <class Array>
 auto as_view(Array&& array) {
   using given = cuda::std::remove_cvref_t<Array>;
-  static_assert(is_mdspan<given> || is_valid<container_members, given>,
-                "gpukit takes a contiguous container or an mdspan here: wrap a pointer in gpukit::view(pointer, n)");
-  if constexpr (is_mdspan<given>) {
-    static_assert(given::is_always_strided() && cuda::std::is_pointer_v<typename given::data_handle_type> &&
-                      cuda::std::is_same_v<typename given::reference, typename given::element_type&>,
+  static_assert(!is_source<given>, "gpukit takes an array here, not a source such as a map: write the source to an "
+                                   "array with gpukit::transform");
+  static_assert(!cuda::std::is_constructible_v<float, given>,
+                "gpukit takes an array here, not a number: capture the number in the functor of gpukit::transform");
+  static_assert(is_valid<mdspan_of, given> || is_valid<container_members, given>,
+                "gpukit takes a contiguous container or an mdspan here: wrap a pointer in gpukit::view(pointer, n), "
+                "and give a container in place of its iterator");
+  if constexpr (is_valid<mdspan_of, given>) {
+    using element = typename given::element_type;
+    static_assert(given::is_always_strided() &&
+                      cuda::std::is_convertible_v<typename given::data_handle_type, element*> &&
+                      cuda::std::is_same_v<typename given::reference, element&>,
                   "gpukit takes an mdspan with a strided layout over a plain pointer");
     static_assert(given::rank() <= max_rank, "gpukit takes arrays of at most 16 axes");
     static_assert(is_plain_data<typename given::value_type>, "gpukit takes trivially copyable elements");
-    return array;
+    return mdspan_of<given>(array);
   } else {
     return as_view(gpukit::view(array.data(), array.size()));
   }

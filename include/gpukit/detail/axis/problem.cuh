@@ -15,6 +15,7 @@ using axes_members = decltype(*std::begin(cuda::std::declval<const Axes&>()) % 1
 /// What the axes parameter takes: one axis, a braced list, or a container.
 class axis_choice {
 public:
+  axis_choice() {} // NOLINT(modernize-use-equals-default): without this, nvcc reads {} as {0}
   axis_choice(index_t axis) { add(axis); }
   axis_choice(std::initializer_list<index_t> axes) { add_all(axes); }
   template <class Axes, class = axes_members<Axes>>

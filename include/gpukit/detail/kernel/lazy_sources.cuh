@@ -50,23 +50,24 @@ struct zip_source {
 private:
   using every_source = cuda::std::index_sequence_for<Sources...>;
 
-  template <std::size_t I, std::size_t... All>
-  static constexpr int arrays_before = (0 + ... + (All < I ? Sources::traits.arrays : 0));
+  template <std::size_t Each, std::size_t... All>
+  static constexpr int arrays_before = (0 + ... + (All < Each ? Sources::traits.arrays : 0));
 
-  template <class Visit, std::size_t... I>
-  void for_each_leaf(Visit& visit, cuda::std::index_sequence<I...>) {
-    (cuda::std::get<I>(sources).for_each_leaf(visit), ...);
+  template <class Visit, std::size_t... Each>
+  void for_each_leaf(Visit& visit, cuda::std::index_sequence<Each...>) {
+    (cuda::std::get<Each>(sources).for_each_leaf(visit), ...);
   }
 
-  template <int Operand, class Cursor, std::size_t... I>
-  __device__ auto fetch(const Cursor& at, cuda::std::index_sequence<I...>) const {
-    return cuda::std::make_tuple(cuda::std::get<I>(sources).template fetch<Operand + arrays_before<I, I...>>(at)...);
+  template <int Operand, class Cursor, std::size_t... Each>
+  __device__ auto fetch(const Cursor& at, cuda::std::index_sequence<Each...>) const {
+    return cuda::std::make_tuple(
+        cuda::std::get<Each>(sources).template fetch<Operand + arrays_before<Each, Each...>>(at)...);
   }
 
-  template <class Fetched, std::size_t... I>
-  __device__ auto unpack(const Fetched& fetched, cuda::std::index_sequence<I...>) const {
-    return zipped_piece<decltype(cuda::std::get<I>(sources).unpack(cuda::std::get<I>(fetched)))...>{
-        {cuda::std::get<I>(sources).unpack(cuda::std::get<I>(fetched))...}};
+  template <class Fetched, std::size_t... Each>
+  __device__ auto unpack(const Fetched& fetched, cuda::std::index_sequence<Each...>) const {
+    return zipped_piece<decltype(cuda::std::get<Each>(sources).unpack(cuda::std::get<Each>(fetched)))...>{
+        {cuda::std::get<Each>(sources).unpack(cuda::std::get<Each>(fetched))...}};
   }
 };
 
@@ -121,12 +122,23 @@ struct map_source {
 template <class F, class... Arguments>
 using call_result = cuda::std::decay_t<cuda::std::invoke_result_t<const F&, Arguments...>>;
 
+/// nvcc hides from the host what a __device__ lambda returns, unless the lambda says.
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+template <class F>
+inline constexpr bool hides_result =
+    __nv_is_extended_device_lambda_closure_type(F) && !__nv_is_extended_device_lambda_with_preserved_return_type(F);
+#else
+template <class F>
+inline constexpr bool hides_result = false;
+#endif
+
 template <class F, class... Arguments>
 struct mapped_element {
+  static_assert(!hides_result<F>, "the host must know what this __device__ lambda returns: make it "
+                                  "__host__ __device__, or wrap it in cuda::proclaim_return_type<T>");
   static_assert(is_valid<call_result, F, Arguments...>, "the functor of gpukit::map must take the source's elements");
   using type = call_result<F, Arguments...>;
-  static_assert(!cuda::std::is_void_v<type>,
-                "the host must know what the functor of gpukit::map returns: make it __host__ __device__");
+  static_assert(!cuda::std::is_void_v<type>, "the functor of gpukit::map must return a value");
 };
 
 template <class Source, class F>
@@ -198,42 +210,46 @@ struct broadcast_source : index_source<Rank> {
 
   template <int N>
   __device__ tile<T, N> unpack(const fetched<N>& at) const {
-    if (N > 1 && at.step == 1 && count.value() * values.stride[0] <= INT32_MAX) return neighbours<N>(at.first);
-    tile<T, N> result{};
+    if (N > 1 && at.step == 1 && count.value() * values.stride[0] <= INT32_MAX) {
+      return from_stored<T>(neighbours<N>(at.first));
+    }
+    tile<stored, N> result{};
 #pragma unroll 1
     for (int i = 0; i < N; ++i) {
-      const T value =
+      const stored value =
           *at_offset(count.divide(run.divide(at.first + i * at.step).quotient).remainder * values.stride[0]);
       result = shifted_in(result, value);
     }
-    return result;
+    return from_stored<T>(result);
   }
 
 private:
+  using stored = stored_as<T>;
+
   template <int N>
-  [[nodiscard]] __device__ tile<T, N> neighbours(index_t first) const {
+  [[nodiscard]] __device__ tile<stored, N> neighbours(index_t first) const {
     const int stride = static_cast<int>(values.stride[0]);
     const int end = static_cast<int>(count.value()) * stride;
     const auto place = run.value() == 1 ? divisor<index_t>::division{first, 0} : run.divide(first);
     int offset = static_cast<int>(count.divide(place.quotient).remainder) * stride;
     const auto next = [&] {
-      const T value = *at_offset(offset);
+      const stored value = *at_offset(offset);
       offset = offset + stride == end ? 0 : offset + stride;
       return value;
     };
     int left_in_run = static_cast<int>(smaller<index_t>(run.value() - place.remainder, N));
     if (run.value() == 1) {
       const bool is_wide = stride == sizeof(T) && end - offset >= N * stride &&
-                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % tile<T, N>::access_bytes == 0;
-      return is_wide ? load_tile<T, N>(at_offset(offset)) : make_tile<T, N>([&](int) { return next(); });
+                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % tile<stored, N>::access_bytes == 0;
+      return is_wide ? load_tile<stored, N>(at_offset(offset)) : make_tile<stored, N>([&](int) { return next(); });
     }
-    T value = next();
-    if (left_in_run == N) return make_tile<T, N>([&](int) { return value; });
+    stored value = next();
+    if (left_in_run == N) return make_tile<stored, N>([&](int) { return value; });
     if (run.value() >= N) {
-      const T second = next();
-      return make_tile<T, N>([&](int i) { return i < left_in_run ? value : second; });
+      const stored second = next();
+      return make_tile<stored, N>([&](int i) { return i < left_in_run ? value : second; });
     }
-    return make_tile<T, N>([&](int) {
+    return make_tile<stored, N>([&](int) {
       if (left_in_run-- == 0) {
         left_in_run = static_cast<int>(run.value()) - 1;
         value = next();
@@ -242,8 +258,8 @@ private:
     });
   }
 
-  [[nodiscard]] __device__ const T* at_offset(index_t bytes) const {
-    return reinterpret_cast<const T*>(values.data + bytes);
+  [[nodiscard]] __device__ const stored* at_offset(index_t bytes) const {
+    return reinterpret_cast<const stored*>(values.data + bytes);
   }
 };
 

@@ -9,7 +9,7 @@
 // Fetching and unpacking are apart so that a thread can start several loads before it waits for one.
 #pragma once
 
-#include <gpukit/detail/kernel/numbers.cuh>
+#include <gpukit/detail/kernel/convert.cuh>
 #include <gpukit/detail/kernel/tile.cuh>
 #include <gpukit/detail/plan/walk.cuh>
 #include <gpukit/view.cuh>
@@ -52,9 +52,6 @@ struct source_traits {
   }
 };
 
-template <class Source>
-using traits_of = decltype(Source::traits);
-
 /// The type of a source's elements. It is not a member, because the host cannot name what a __device__ lambda gives,
 /// and a transform need not ask.
 template <class Source>
@@ -70,16 +67,34 @@ struct loose_elements {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
-template <class T, int... I>
-__device__ loose_elements<T, sizeof...(I)> gather(const char* address, index_t step,
-                                                  cuda::std::integer_sequence<int, I...>) {
+template <class T, int... Each>
+__device__ loose_elements<T, sizeof...(Each)> gather(const char* address, index_t step,
+                                                     cuda::std::integer_sequence<int, Each...>) {
   const auto next = [&](int) -> const T& { return *reinterpret_cast<const T*>((address += step) - step); };
-  return {{next(I)...}};
+  return {{next(Each)...}};
+}
+
+/// What a T is loaded as. Masks from other libraries hold any byte, but compilers count on a bool being 0 or 1.
+template <class T>
+using stored_as = cuda::std::conditional_t<cuda::std::is_same_v<T, bool>, std::uint8_t, T>;
+
+/// Loaded elements as T. For bool, any byte but 0 becomes 1.
+template <class T, template <class, int> class Elements, int N>
+__device__ auto from_stored(const Elements<stored_as<T>, N>& elements) {
+  if constexpr (cuda::std::is_same_v<T, bool>) {
+    auto bytes = packed<std::uint8_t, N>(elements);
+#pragma unroll
+    for (auto& word : bytes.words) word = (((word & 0x7F7F7F7FU) + 0x7F7F7F7FU) | word) >> 7 & 0x01010101U;
+    return from_bits<tile<bool, N>>(bytes);
+  } else {
+    return elements;
+  }
 }
 
 template <class T, int Rank, bool Contiguous>
 struct array_source {
   using element = T;
+  using stored = stored_as<T>;
   static constexpr source_traits traits{Rank, 1, sizeof(T), sizeof(T), access_dividing(sizeof(T)), Contiguous};
 
   char* data;
@@ -116,31 +131,31 @@ struct array_source {
     [[maybe_unused]] const index_t step = at.step(Operand, sizeof(T));
     [[maybe_unused]] constexpr cuda::std::make_integer_sequence<int, n> each;
     if constexpr (Cursor::alignment == aligned::element) {
-      return gather<T>(address, step, each);
+      return gather<stored>(address, step, each);
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
-      return load_tile<T, n>(address);
+      return load_tile<stored, n>(address);
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
-      return load_by_words<T, n>(address);
+      return load_by_words<stored, n>(address);
     } else {
-      if (step == sizeof(T)) return shifted_tile<T, n>::load(address);
-      return shifted_tile<T, n>{packed<T, n>(gather<T>(address, step, each)), {}, 0};
+      if (step == sizeof(T)) return shifted_tile<stored, n>::load(address);
+      return shifted_tile<stored, n>{packed<stored, n>(gather<stored>(address, step, each)), {}, 0};
     }
   }
 
   template <class Fetched>
-  __device__ Fetched unpack(const Fetched& fetched) const {
-    return fetched;
+  __device__ auto unpack(const Fetched& fetched) const {
+    return from_stored<T>(fetched);
   }
   template <int N>
-  __device__ tile<T, N> unpack(const shifted_tile<T, N>& fetched) const {
-    return fetched.align();
+  __device__ tile<T, N> unpack(const shifted_tile<stored, N>& fetched) const {
+    return from_stored<T>(fetched.align());
   }
 };
 
 /// Any input argument as a source.
 template <class Input>
 auto as_source(Input&& input) {
-  if constexpr (is_valid<traits_of, cuda::std::remove_cvref_t<Input>>) {
+  if constexpr (is_source<cuda::std::remove_cvref_t<Input>>) {
     return input;
   } else {
     const auto v = as_view(input);

@@ -10,38 +10,65 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-template <class State, class Combine, bool Ordered>
+template <class Complex, class Real>
+struct with_parts;
+template <template <class> class Complex, class Old, class Real>
+struct with_parts<Complex<Old>, Real> {
+  using type = Complex<Real>;
+};
+
+/// The identity's type, or the common type of the two if the identity's is too narrow for the elements.
+template <class Identity, class Element>
+auto find_type_for() {
+  constexpr bool are_numbers = is_number<real_t<Identity>> && is_number<real_t<Element>>;
+  if constexpr (!are_numbers || cuda::std::is_same_v<Identity, bool> || holds_without_loss<Identity, Element>()) {
+    return cuda::std::type_identity<Identity>{};
+  } else if constexpr (is_complex<Identity> || is_complex<Element>) {
+    return with_parts<cuda::std::conditional_t<is_complex<Identity>, Identity, Element>,
+                      typename decltype(find_type_for<real_t<Identity>, real_t<Element>>())::type>{};
+  } else {
+    return cuda::std::common_type<computed<Identity>, computed<Element>>{};
+  }
+}
+
+template <class Combine, class T>
+using combined = decltype(cuda::std::declval<const Combine&>()(cuda::std::declval<T>(), cuda::std::declval<T>()));
+
+/// Half and fp8 types combine in float, and are rounded once at the end.
+template <class Result, class Combine, bool Ordered>
 struct monoid_of {
   static constexpr bool ordered = Ordered;
   using merge_with = Combine;
+  using state = computed<Result>;
 
-  State neutral;
+  Result neutral;
   Combine combine;
 
-  /// An identity written as a plain 0 must not cut wider elements down to int.
   template <class T>
   [[nodiscard]] auto for_element() const {
-    if constexpr (is_number<State> && is_number<T> && !cuda::std::is_same_v<State, bool> &&
-                  (sizeof(T) > sizeof(State) || (is_real<T> && !is_real<State>) ||
-                   (sizeof(T) == sizeof(State) && !is_real<State> && !holds_without_loss<State, T>()))) {
-      using wider = cuda::std::common_type_t<computed<State>, computed<T>>;
-      return monoid_of<wider, Combine, Ordered>{convert<wider>(neutral), combine};
-    } else {
-      static_assert(cuda::std::is_constructible_v<State, T> || (is_number<State> && is_number<T>),
-                    "the elements must convert to the type of the identity: gpukit::map can convert them");
-      return *this;
+    using wider = typename decltype(find_type_for<Result, number_behind<T>>())::type;
+    static_assert(cuda::std::is_constructible_v<computed<wider>, T> ||
+                      (is_number<real_t<wider>> && is_number<real_t<T>>),
+                  "the elements must convert to the type of the identity: gpukit::map can convert them");
+    return monoid_of<wider, Combine, Ordered>{detail::convert<wider>(neutral), combine};
+  }
+
+  [[nodiscard]] __host__ __device__ state identity() const { return detail::convert<state>(neutral); }
+  [[nodiscard]] __host__ __device__ Result result(const state& s) const { return detail::convert_back<Result>(s); }
+
+  [[nodiscard]] __device__ state merge(const state& a, const state& b) const {
+    if constexpr (!is_narrow_real<Result>) {
+      return detail::convert<state>(combine(a, b));
+    } else if constexpr (is_valid<combined, Combine, float>) {
+      return detail::convert<state>(combine(a, b));
+    } else { // the operator takes nothing wider
+      return detail::convert<state>(combine(result(a), result(b)));
     }
   }
 
-  [[nodiscard]] __host__ __device__ State identity() const { return neutral; }
-  [[nodiscard]] __device__ State merge(const State& a, const State& b) const {
-    return detail::convert<State>(combine(a, b));
-  }
-  [[nodiscard]] __host__ __device__ State result(const State& s) const { return s; }
-
   template <class T>
-  [[nodiscard]] __device__ State take(const State& s, const T& x) const {
-    return merge(s, detail::convert<State>(x));
+  [[nodiscard]] __device__ state take(const state& s, const T& x) const {
+    return merge(s, detail::convert<state>(x));
   }
 };
 
@@ -49,8 +76,8 @@ struct monoid_of {
 template <class T, class Numbers, class... Reductions>
 struct fused_of;
 
-template <class T, std::size_t... I, class... Reductions>
-struct fused_of<T, cuda::std::index_sequence<I...>, Reductions...> {
+template <class T, std::size_t... Each, class... Reductions>
+struct fused_of<T, cuda::std::index_sequence<Each...>, Reductions...> {
   using state = cuda::std::tuple<typename Reductions::state...>;
   using running = cuda::std::tuple<typename Reductions::running...>;
   using results = cuda::std::tuple<typename Reductions::result_type...>;
@@ -62,27 +89,27 @@ struct fused_of<T, cuda::std::index_sequence<I...>, Reductions...> {
   static constexpr bool uses_indices = (Reductions::uses_indices || ...);
 
   template <std::size_t Part>
-  static constexpr int words_before = (0 + ... + (I < Part ? Reductions::workspace_words : 0));
+  static constexpr int words_before = (0 + ... + (Each < Part ? Reductions::workspace_words : 0));
 
   cuda::std::tuple<Reductions...> parts;
 
-  [[nodiscard]] __host__ __device__ state identity() const { return {get<I>(parts).identity()...}; }
+  [[nodiscard]] __host__ __device__ state identity() const { return {get<Each>(parts).identity()...}; }
   [[nodiscard]] __host__ __device__ results result(const state& s) const {
-    return {get<I>(parts).result(get<I>(s))...};
+    return {get<Each>(parts).result(get<Each>(s))...};
   }
   [[nodiscard]] __device__ state merge(const state& a, const state& b) const {
-    return {get<I>(parts).merge(get<I>(a), get<I>(b))...};
+    return {get<Each>(parts).merge(get<Each>(a), get<Each>(b))...};
   }
   [[nodiscard]] __device__ running start(workspace words) const {
-    return {get<I>(parts).start(words.after(words_before<I>))...};
+    return {get<Each>(parts).start(words.after(words_before<Each>))...};
   }
-  [[nodiscard]] __device__ state settle(const running& r) const { return {get<I>(parts).settle(get<I>(r))...}; }
+  [[nodiscard]] __device__ state settle(const running& r) const { return {get<Each>(parts).settle(get<Each>(r))...}; }
   [[nodiscard]] __device__ running take(const running& r, const T& x, index_t index) const {
-    return {get<I>(parts).take(get<I>(r), x, index)...};
+    return {get<Each>(parts).take(get<Each>(r), x, index)...};
   }
   template <class Tile>
   [[nodiscard]] __device__ running take_tile(const running& r, const Tile& tile) const {
-    return {get<I>(parts).take_tile(get<I>(r), tile)...};
+    return {get<Each>(parts).take_tile(get<Each>(r), tile)...};
   }
 
 private:
@@ -102,6 +129,12 @@ struct fused {
     return std::apply([](const auto&... op) { return all{{make_reduction<T>(op)...}}; }, ops);
   }
 };
+
+/// The elements of a zip count as NaN if any of them is.
+template <class... Elements>
+__host__ __device__ bool is_nan(const cuda::std::tuple<Elements...>& all) {
+  return cuda::std::apply([](const auto&... each) { return (is_nan(each) || ...); }, all);
+}
 
 template <class Reduction>
 struct without_nan_of : Reduction {

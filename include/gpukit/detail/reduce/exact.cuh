@@ -36,14 +36,8 @@ struct digits_of<float> {
   static constexpr int additions = 1 << 13;
 
   __host__ __device__ static void add(workspace digits, float x, double&) {
-#ifdef __CUDA_ARCH__
-    double wide;
-    asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(x)); // under --use_fast_math, a cast would flush subnormals
-#else
-    const double wide = x;
-#endif
     std::uint64_t& digit = digits[from_bits<std::uint32_t>(x) >> 27 & 15];
-    digit = from_bits<std::uint64_t>(from_bits<double>(digit) + wide);
+    digit = from_bits<std::uint64_t>(from_bits<double>(digit) + convert<double>(x));
   }
 
   __host__ __device__ static std::int64_t read(workspace digits, int i, double& rough) {
@@ -143,7 +137,7 @@ struct exact_total {
 
 template <class T>
 struct exact_sum_of {
-  static_assert(is_real<T>, "gpukit::exact_sum takes float, double or a half type; sums of integers are exact already");
+  static_assert(is_real<T>, "gpukit::exact_sum takes floating-point numbers; sums of integers are exact already");
   using real = computed<T>;
   using digits = digits_of<real>;
   using state = exact_total<real>;

@@ -63,7 +63,8 @@ struct extreme_of {
     if constexpr (!is_real<T>) {
       return Side == side::min ? limits::max() : limits::min();
     } else {
-      return SkipNan ? not_a_number<T>() : convert<T>(Side == side::min ? limits::infinity() : -limits::infinity());
+      return SkipNan ? not_a_number<T>()
+                     : convert_back<T>(Side == side::min ? limits::infinity() : -limits::infinity());
     }
   }
   [[nodiscard]] __host__ __device__ T take(T s, T x) const { return merge(s, x); }
@@ -77,17 +78,18 @@ struct extreme_of {
 
   template <int N>
   [[nodiscard]] __device__ T of_tile(const tile<T, N>& values) const {
-    if constexpr (sizeof(T) < 4 && N * sizeof(T) % 4 == 0) {
+    constexpr bool goes_in_pairs = is_real<T> ? is_half<T> && compares_halves : sizeof(T) < 4;
+    if constexpr (goes_in_pairs && N * sizeof(T) % 4 == 0) {
       unsigned best = pair_from(values.words[0]);
 #pragma unroll
       for (int i = 1; i < tile<T, N>::word_count; ++i) best = merge_pairs(best, pair_from(values.words[i]));
       const tile<T, 4 / sizeof(T)> last{{merge_pairs(best, best << 16)}};
       return last[last.size - 1];
     } else {
-      T best = values[0];
+      auto best = convert<computed<T>>(values[0]);
 #pragma unroll
-      for (int i = 1; i < N; ++i) best = merge(best, values[i]);
-      return best;
+      for (int i = 1; i < N; ++i) best = extreme_of_two<Side, SkipNan>{}(best, convert<computed<T>>(values[i]));
+      return convert_back<T>(best);
     }
   }
 
@@ -122,7 +124,7 @@ struct arg_extreme_of {
   [[nodiscard]] __device__ state take_tile(state s, const Tile& tile) const {
     constexpr int n = Tile::size;
     const auto elements = packed<T, n>(tile.elements);
-    if constexpr (sizeof(T) == 1 && n % 4 == 0) {
+    if constexpr (!is_real<T> && sizeof(T) == 1 && n % 4 == 0) {
       // With its place as the low byte of each 16-bit key, the extreme comes out already located.
       constexpr unsigned flip = Side == side::min ? 0 : 0xFFFFFFFF; // so that the first of equals wins
       unsigned best = 0;
@@ -140,7 +142,8 @@ struct arg_extreme_of {
       // Most tiles lose even with the index of their first element, and need not be searched.
       const T extreme = values{}.of_tile(elements);
       if (!wins({extreme, tile.first}, s)) return s;
-      // A zero or a NaN may have other bits than the first element that ties with it.
+      // A zero or a NaN may have other bits than the first element that ties with it. Under --use_fast_math, a
+      // subnormal counts as zero here, which keeps it from first_equal's plain comparison.
       if constexpr (is_real<T>) {
         if (!(fabs(convert<computed<T>>(extreme)) > 0)) return merge(s, first_tie(tile, elements, extreme));
       }
@@ -181,7 +184,7 @@ private:
     const auto a = convert<computed<T>>(challenger);
     const auto b = convert<computed<T>>(holder);
     // Comparisons with NaN are false, so this is true if either is NaN.
-    const bool not_worse_or_equal = !(Side == side::min ? a >= b : a <= b);
+    const bool not_worse_or_equal = !(Side == side::min ? is_at_least(a, b) : is_at_least(b, a));
     return not_worse_or_equal && !is_nan(SkipNan ? a : b);
   }
 

@@ -4,6 +4,7 @@
 #include <gpukit/block.cuh>
 #include <gpukit/detail/kernel/pieces.cuh>
 #include <gpukit/detail/reduce/reduction.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
 GPUKIT_BEGIN_NAMESPACE

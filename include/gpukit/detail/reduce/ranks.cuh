@@ -4,13 +4,14 @@
 #include <gpukit/detail/reduce/parts.cuh>
 
 #include <exception>
+#include <tuple>
 #include <vector>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// `Ranks` has rank(), count() and gather(buffer, bytes_each, stream), which fills the other ranks' parts of a device
-/// buffer and waits.
+/// `Ranks` has rank(), count(), is_on_callers_device(), and gather(mine, all, bytes_each, stream), which collects a
+/// part from each rank in device memory and waits.
 template <class Policy, class Input, class Op, class Ranks>
 GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& op, const Ranks& ranks,
                                  cudaStream_t given) {
@@ -22,13 +23,17 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
     int failed;
   };
 
-  // A rank whose stream is being captured must still tell the others, so it does that on another.
+  // A rank that cannot use the caller's stream must still tell the others, so it does that on another.
   const outside_capture allowed;
-  const unique_stream aside = may_wait(given) ? nullptr : make_stream();
+  unique_stream aside = ranks.is_on_callers_device() && may_wait(given) ? nullptr : make_stream();
   cudaStream_t stream = aside ? aside.get() : given;
-  const slot_lease lease = borrow_scratch(stream, ranks.count() * (sizeof(report) + sizeof(state)));
+  slot_lease lease = borrow_scratch(stream, ranks.count() * sizeof(state) + (ranks.count() + 1) * sizeof(report));
   auto* const states = scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
-  char* const mailboxes = reinterpret_cast<char*>(states + ranks.count());
+  char* const inbox = reinterpret_cast<char*>(states + ranks.count());
+  char* const outbox = inbox + ranks.count() * sizeof(report);
+  const auto post = [&](report mine) {
+    check(cudaMemcpyAsync(outbox, &mine, sizeof mine, cudaMemcpyHostToDevice, stream));
+  };
 
   // Runs a step that may fail on one rank alone, then has every rank learn the outcome.
   std::vector<report> reports(ranks.count());
@@ -41,10 +46,19 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
       failure = std::current_exception();
       mine.failed = 1;
     }
-    check(cudaMemcpyAsync(mailboxes + ranks.rank() * sizeof mine, &mine, sizeof mine, cudaMemcpyHostToDevice, stream));
-    ranks.gather(mailboxes, sizeof mine, stream);
-    check(cudaMemcpyAsync(reports.data(), mailboxes, reports.size() * sizeof mine, cudaMemcpyDeviceToHost, stream));
+    post(mine);
+    clear(inbox, outbox - inbox, stream);
+    ranks.gather(outbox, inbox, sizeof mine, stream);
+    check(cudaMemcpyAsync(reports.data(), inbox, outbox - inbox, cudaMemcpyDeviceToHost, stream));
     check(cudaStreamSynchronize(stream));
+    if (reports[ranks.rank()].state_bytes == 0) {
+      // NCCL has put the gather off until the group ends. It will then tell the other ranks of this failure, through
+      // the slot and the stream, which therefore can never be reused.
+      post({0, sizeof(state), 1});
+      std::ignore = lease.release();
+      std::ignore = aside.release();
+      reject(function, "this call waits, so it cannot be made between ncclGroupStart and ncclGroupEnd");
+    }
     if (failure) std::rethrow_exception(failure);
     for (int r = 0; r < ranks.count(); ++r) {
       const std::string rank = "rank " + std::to_string(r);
@@ -57,6 +71,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
   together([&] {
     const auto in = name_input(function, "shard", shard);
     in.check_arrays();
+    if (!ranks.is_on_callers_device()) reject(function, "comm belongs to another device than the current one");
     check_may_wait(function, given);
     in.check_reachable(stream);
     return in.source.shape().size();
@@ -71,7 +86,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
                           stream);
     return 0;
   });
-  ranks.gather(reinterpret_cast<char*>(states), sizeof(state), stream);
+  ranks.gather(states + ranks.rank(), states, sizeof(state), stream);
   return reduction.result(fold_parts(reduction, states, ranks.count(), stream));
 }
 

@@ -2,7 +2,7 @@
 // this.
 #pragma once
 
-#include <gpukit/detail/kernel/numbers.cuh>
+#include <gpukit/detail/kernel/convert.cuh>
 #include <gpukit/view.cuh>
 
 GPUKIT_BEGIN_NAMESPACE

@@ -92,7 +92,7 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
       larger(ceil_div(walk.tiles, threads * chosen::unroll), ceil_div(walk.loose, threads * Walk::loose_unroll));
   const kernel_info info = inspect_kernel<kernel>(threads, shared_bytes);
   const int blocks_on_sm = is_heavy && cuda::std::is_same_v<Policy, automatic>
-                               ? smaller(info.blocks_on_sm, 768 / threads)
+                               ? smaller<int>(info.blocks_on_sm, 768 / threads)
                                : info.blocks_on_sm;
   blocks = smaller<index_t>(blocks, info.sm_count * blocks_on_sm);
   if constexpr (wanted::max_blocks > 0) blocks = smaller<index_t>(blocks, wanted::max_blocks);
@@ -119,7 +119,8 @@ void check_has_elements(const char* function, index_t count, const shape& s) {
 template <class Reduction, class Out>
 constexpr void check_result_fits() {
   static_assert(holds_without_loss<Out, typename Reduction::result_type>(),
-                "the output must hold the reduction's gpukit::result_t, or a type that takes it without loss");
+                "the output must hold the reduction's gpukit::result_t, or a type that takes it without loss; to round "
+                "a sum to a narrower T, reduce with gpukit::ops::sum_as<T>");
 }
 
 /// The waiting form, under the name of the public function that was called.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/plan/overlap.cuh>
-#include <gpukit/runtime.cuh>
+#include <gpukit/detail/runtime/stream.cuh>
 
 #include <cstdio>
 
@@ -54,57 +54,6 @@ inline void check_disjoint(const char* function, const char* input_name, const a
   if (!overlaps(input, out)) return;
   reject(function, "out (at " + address_text(out.address) + ", shape " + to_string(out.shape) + ") overlaps " +
                        input_name + " (at " + address_text(input.address) + ", shape " + to_string(input.shape) + ")");
-}
-
-inline bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  check(cudaStreamIsCapturing(stream, &status));
-  return status != cudaStreamCaptureStatusNone;
-}
-
-/// A stream with what scratch and launches must know of it, so that a call asks once.
-struct known_stream {
-  cudaStream_t handle;
-  bool capturing;
-  unsigned long long id = 0; ///< unless capturing: the question would end the capture
-
-  known_stream(cudaStream_t stream) : handle(stream), capturing(is_capturing(stream)) {
-    if (!capturing) check(cudaStreamGetId(stream, &id));
-  }
-};
-
-/// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
-inline bool may_wait(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
-  if (code == cudaErrorStreamCaptureImplicit) {
-    cudaGetLastError();
-    return false;
-  }
-  check(code);
-  return status == cudaStreamCaptureStatusNone;
-}
-
-inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
-  if (!may_wait(stream)) reject(function, std::string("stream is being captured, so this call cannot wait") + advice);
-}
-
-/// Lets this thread allocate and wait while a capture is open, here or in another thread.
-class GPUKIT_HIDDEN outside_capture {
-public:
-  outside_capture() { check(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  outside_capture(const outside_capture&) = delete;
-  outside_capture& operator=(const outside_capture&) = delete;
-
-private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
-inline cudaPointerAttributes pointer_attributes(std::uintptr_t address) {
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, reinterpret_cast<const void*>(address)));
-  return attributes;
 }
 
 /// Admits device, managed, pinned and peer memory, and any host memory where the system lets the GPU use it.

@@ -3,7 +3,7 @@
 
 #include <gpukit/detail/runtime/trace.cuh>
 
-#include <vector>
+#include <atomic>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -24,28 +24,49 @@ struct launch_shape {
   int shared_bytes = 0;
 };
 
-struct kernel_info {
-  bool waits_for_previous; ///< false for code built below sm_90, whatever GPU it runs on
-  int sm_count;
-  int blocks_on_sm; ///< at once
+/// Whether a kernel that reports this PTX version may start before the previous one ends: only if its wait was
+/// compiled in. Link-time optimisation reports the version of the link, so the list of what was compiled decides.
+constexpr bool may_start_early([[maybe_unused]] int ptx_version) {
+  int compiled_for = 0;
+#ifndef GPUKIT_NO_EARLY_LAUNCH
+  for (const int architecture : {__CUDA_ARCH_LIST__}) {
+#ifdef __CUDACC_RDC__
+    if (architecture < 900) return false; // the linker may have taken this one
+#endif
+    if (architecture <= 10 * ptx_version) compiled_for = larger(compiled_for, architecture);
+  }
+#endif
+  return compiled_for >= 900;
+}
+
+struct alignas(8) kernel_info {
+  std::int16_t device;
+  std::int16_t sm_count;     ///< 0 until the runtime has been asked
+  std::int16_t blocks_on_sm; ///< at once
+  bool starts_early;
 };
 
-/// Asks the runtime once for each thread and device: blocks_on_sm is for the block that was first asked about.
+/// Asks the runtime once for each device: blocks_on_sm is for the block that was first asked about.
 template <auto Kernel>
 GPUKIT_HIDDEN kernel_info inspect_kernel(int threads, int shared_bytes = 0) {
-  thread_local std::vector<kernel_info> by_device;
-  const auto device = static_cast<std::size_t>(current_ordinal());
-  if (by_device.size() <= device) by_device.resize(device + 1);
-  if (by_device[device].sm_count == 0) {
-    const auto* kernel = reinterpret_cast<const void*>(Kernel);
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, kernel));
-    int per_sm = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel, threads, shared_bytes));
-    by_device[device] = {attributes.ptxVersion >= 90, device_attribute(cudaDevAttrMultiProcessorCount),
-                         larger(per_sm, 1)};
-  }
-  return by_device[device];
+  // This has no destructor, so it outlasts calls from static destructors. Devices past the 16th share its entries.
+  static std::atomic<kernel_info> by_device[16];
+  const int device = current_ordinal();
+  std::atomic<kernel_info>& entry = by_device[device % std::size(by_device)];
+  kernel_info info = entry.load(std::memory_order_relaxed);
+  if (info.sm_count > 0 && info.device == device) return info;
+
+  const auto* kernel = reinterpret_cast<const void*>(Kernel);
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel));
+  int blocks_on_sm = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_on_sm, kernel, threads, shared_bytes));
+  info.device = device;
+  info.sm_count = device_attribute(cudaDevAttrMultiProcessorCount);
+  info.blocks_on_sm = larger(blocks_on_sm, 1);
+  info.starts_early = may_start_early(attributes.ptxVersion);
+  entry.store(info, std::memory_order_relaxed);
+  return info;
 }
 
 /// The first statement of every kernel: launch() lets a kernel start before the previous one in its stream ends.
@@ -62,31 +83,6 @@ template <class T>
 __device__ T* dynamic_shared_memory() {
   extern __shared__ uint4 gpukit_dynamic_shared[];
   return reinterpret_cast<T*>(gpukit_dynamic_shared);
-}
-
-/// This thread's latest launches on one stream. Starting a kernel early only pays in such a run, and is not safe
-/// outside one: once a graph has run, driver 580 hangs on new streams that start a kernel early after a memset.
-struct GPUKIT_HIDDEN launch_streak {
-  unsigned long long stream = 0;
-  int launches = 0;
-
-  static launch_streak& current() {
-    thread_local launch_streak streak;
-    return streak;
-  }
-
-  /// Counts a launch, and says whether it may start early.
-  bool extend(const known_stream& on) {
-    if (on.capturing) return true;
-    constexpr int long_enough = 8;
-    *this = {on.id, on.id == stream ? smaller(launches + 1, long_enough) : 0};
-    return launches == long_enough;
-  }
-};
-
-GPUKIT_HIDDEN inline void clear(void* memory, index_t bytes, cudaStream_t stream) {
-  check(cudaMemsetAsync(memory, 0, bytes, stream));
-  launch_streak::current().launches = 0;
 }
 
 template <class... Parameters>
@@ -111,8 +107,8 @@ GPUKIT_HIDDEN void launch(launch_shape shape, const known_stream& stream, const 
   cudaLaunchAttribute start_early{};
   start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   start_early.val.programmaticStreamSerializationAllowed = 1;
-  const bool is_early = inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).waits_for_previous &&
-                        launch_streak::current().extend(stream);
+  const bool is_early =
+      inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).starts_early && launch_streak::current().extend(stream);
   const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
                                   dim3(shape.threads),
                                   static_cast<std::size_t>(shape.shared_bytes),

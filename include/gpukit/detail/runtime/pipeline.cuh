@@ -5,6 +5,7 @@
 // With several workers at different steps, the CPU, both directions of the link and the GPU are all busy.
 #pragma once
 
+#include <gpukit/detail/runtime/arguments.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
 #include <condition_variable>
@@ -43,9 +44,25 @@ inline host_array check_host_array(const char* function, const char* argument, c
     reject(function,
            argument + (" is at " + address_text(array.address)) + ", which is device memory, not a host array");
   }
-  const cudaMemoryType last = pointer_attributes(array.address + array.span_bytes() - 1).type;
-  return {reinterpret_cast<char*>(array.address), array.element_bytes, is_output,
-          first == cudaMemoryTypeHost && last == cudaMemoryTypeHost};
+  // A copy cannot cross from one pinned range into another, even an adjacent one.
+  const std::uintptr_t last = array.address + array.span_bytes() - 1;
+  const bool is_pinned = first == cudaMemoryTypeHost && pointer_attributes(last).type == cudaMemoryTypeHost &&
+                         allocation_id(array.address) == allocation_id(last);
+  return {reinterpret_cast<char*>(array.address), array.element_bytes, is_output, is_pinned};
+}
+
+/// Threads read the host arrays, so no stream can order them after the caller's work: the host itself must wait.
+inline void wait_for_default_streams(const char* function) {
+  check_may_wait(function, cudaStreamLegacy); // which also fails while the thread's own default stream is captured
+  const outside_capture allowed;
+  for (cudaStream_t stream : {cudaStreamLegacy, cudaStreamPerThread}) check(cudaStreamSynchronize(stream));
+}
+
+/// Copies host memory of any kind to the GPU, and waits.
+inline void upload(void* to, const void* from, index_t bytes) {
+  const std::vector<char> pageable(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
+  check(cudaMemcpyAsync(to, pageable.data(), bytes, cudaMemcpyHostToDevice, cudaStreamLegacy));
+  check(cudaStreamSynchronize(cudaStreamLegacy));
 }
 
 class GPUKIT_HIDDEN pipeline {
@@ -99,8 +116,7 @@ public:
     std::vector<std::future<void>> threads; // their destructors join
     try {
       for (std::size_t i = 0; i < workers_.size(); ++i) {
-        threads.push_back(
-            std::async(std::launch::async, [&, i, device = current_ordinal()] { work(i, device, launch); }));
+        threads.push_back(std::async(std::launch::async, [&, i] { work(i, launch); }));
       }
       std::unique_lock lock(mutex_);
       while (busy_ > 0 || reported_ < done_) {
@@ -134,10 +150,10 @@ private:
     changed_.notify_one();
   }
 
-  void work(std::size_t i, int device, const std::function<void(const chunk&)>& launch) {
+  void work(std::size_t i, const std::function<void(const chunk&)>& launch) {
     try {
+      check(context_.make_current());
       const outside_capture allowed;
-      check(cudaSetDevice(device));
       chunk c{0, 0, 0, memory_.get() + i * worker_bytes(), nullptr, nullptr};
       c.spare = c.buffers + chunk_size_ * element_bytes_;
       if (!workers_[i].stream) set_up(workers_[i], c.spare);
@@ -165,7 +181,7 @@ private:
   }
 
   void set_up(worker& w, char* spare) const {
-    w.stream = make_stream(cudaStreamDefault); // so that it waits for the caller's work on the default stream
+    w.stream = make_stream();
     clear(spare, spare_bytes_, w.stream.get());
     // Pinning memory takes longer than uploading it twenty times, so the pool keeps it for the next call.
     if (staged_bytes_ > 0) w.staging.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * staged_bytes_));
@@ -197,6 +213,7 @@ private:
     });
   }
 
+  saved_context context_;
   std::vector<host_array> arrays_;
   index_t size_;
   index_t spare_bytes_;

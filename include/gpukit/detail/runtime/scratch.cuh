@@ -1,13 +1,15 @@
-// Scratch memory, which callers never see. Two kernels may share a slot only if one stream orders them, so:
+// Scratch memory, which callers never see. Two kernels may share a slot only if something orders them, so:
 //
 //   - Each of the first streams owns a small slot for good, which costs a warm call one look-up.
 //   - Later streams, and large needs, borrow a slot. An event after each use tells when another stream may have it.
-//   - A captured call keeps a slot until its graph is gone, because a graph may be replayed on any stream.
+//   - A graph keeps its slots until it is gone, because it may be replayed on any stream. Calls that the graph itself
+//     orders share one.
 //
 // Nothing is freed at exit, when the CUDA runtime may be gone already.
 #pragma once
 
-#include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/detail/runtime/capture.cuh>
+#include <gpukit/detail/runtime/stream.cuh>
 
 #include <atomic>
 #include <list>
@@ -30,33 +32,16 @@ struct scratch {
   }
 };
 
-/// Differs for each device, and after each reset. The runtime has no such query, but it hands out the driver's.
-GPUKIT_HIDDEN inline unsigned long long context_id() {
-  static const auto get_id = [] {
-    void* function = nullptr;
-#if CUDART_VERSION >= 12050
-    check(cudaGetDriverEntryPointByVersion("cuCtxGetId", &function, 12000, cudaEnableDefault));
-#else
-    check(cudaGetDriverEntryPoint("cuCtxGetId", &function, cudaEnableDefault));
-#endif
-    return reinterpret_cast<cudaError_t (*)(void*, unsigned long long*)>(function);
-  }();
-  unsigned long long id = 0;
-  if (get_id(nullptr, &id) == cudaSuccess) return id;
-  check(cudaSetDevice(current_ordinal())); // a new thread, or a reset device, has no context yet
-  check(get_id(nullptr, &id));
-  return id;
-}
-
 /// The slots of one context.
 class GPUKIT_HIDDEN scratch_pool {
 public:
   struct slot {
     void* memory = nullptr;
     index_t bytes = 0;
-    cudaEvent_t last_use = nullptr;
-    unsigned long long last_stream = 0;
-    std::atomic<bool> held{false}; ///< by a call or a graph
+    std::atomic<int> holders{0};         ///< calls and graphs
+    unsigned long long last_user = 0;    ///< the id of a stream or a capture
+    cudaEvent_t last_use = nullptr;      ///< if streams borrow it
+    cudaGraphNode_t last_node = nullptr; ///< if a graph has it; null while a call is adding the next
   };
 
   static scratch_pool& current() {
@@ -68,20 +53,23 @@ public:
   }
 
   /// The stream's own slot, or null if it has none that is large enough.
-  void* owned_by(cudaStream_t stream, unsigned long long stream_id, index_t bytes) {
+  slot* owned_by(cudaStream_t stream, unsigned long long stream_id, index_t bytes) {
     if (bytes > owned_bytes) return nullptr;
     const std::scoped_lock lock(mutex_);
-    if (const auto found = owned_.find(stream_id); found != owned_.end()) return found->second;
+    if (const auto found = owners_.find(stream_id); found != owners_.end()) {
+      ++found->second->holders;
+      return found->second;
+    }
     if (owned_.size() == max_owners) return nullptr;
     const outside_capture allowed;
-    return owned_.emplace(stream_id, allocate(owned_bytes, stream)).first->second;
+    return owners_[stream_id] = &add(owned_, owned_bytes, allocate(owned_bytes, stream), stream_id);
   }
 
-  /// A slot that is safe for the next work on the stream. The caller records last_use and then clears `held`.
+  /// A slot that is safe for the next work on the stream. The caller records last_use before it lets go.
   slot& borrow(cudaStream_t stream, unsigned long long stream_id, index_t bytes) {
     const std::scoped_lock lock(mutex_);
     const outside_capture allowed;
-    slot* found = hold(shared_, bytes, [&](const slot& s) { return s.last_stream == stream_id; });
+    slot* found = hold(shared_, bytes, [&](const slot& s) { return s.last_user == stream_id; });
     if (found == nullptr) found = hold(shared_, bytes, is_idle);
     if (found == nullptr && shared_.size() >= max_shared) { // queue behind another stream rather than grow for ever
       found =
@@ -92,33 +80,39 @@ public:
       found = &add(shared_, bytes, allocate(ceil_power_of_two(bytes), stream));
       found->last_use = event.release();
     }
-    found->last_stream = stream_id;
+    found->last_user = stream_id;
     return *found;
   }
 
-  /// A slot that the graph being captured on the stream holds for as long as it, or a copy of it, lives.
-  void* give_to_graph(cudaStream_t stream, index_t bytes) {
+  /// A slot that the graph being captured holds for as long as it, or a copy of it, lives. The caller launches one
+  /// kernel and then calls note_captured.
+  slot& give_to_graph(cudaStream_t stream, index_t bytes) {
+    const capture_state capture(stream);
     const std::scoped_lock lock(mutex_);
     const outside_capture allowed;
-    slot* found = hold(for_graphs_, bytes, [](const slot&) { return true; });
+    slot* found = find_finished(capture, bytes);
     if (found == nullptr) {
-      const unique_stream aside = make_stream(); // so that the graph does not clear the slot on every replay
-      found = &add(for_graphs_, bytes, allocate(ceil_power_of_two(bytes), aside.get()));
-      check(cudaStreamSynchronize(aside.get()));
+      found = hold(for_graphs_, bytes, [](const slot&) { return true; });
+      if (found == nullptr) {
+        const unique_stream aside = make_stream(); // so that the graph does not clear the slot on every replay
+        found = &add(for_graphs_, bytes, allocate(ceil_power_of_two(bytes), aside.get()));
+        check(cudaStreamSynchronize(aside.get()));
+      }
+      hand_to(capture.graph, *found);
     }
-    cudaStreamCaptureStatus status{};
-    cudaGraph_t graph{};
-    check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
-    cudaUserObject_t tie{};
-    check(cudaUserObjectCreate(
-        &tie, found, [](void* s) { static_cast<slot*>(s)->held = false; }, 1, cudaUserObjectNoDestructorSync));
-    const cudaError_t retained = cudaGraphRetainUserObject(graph, tie);
-    cudaUserObjectRelease(tie);
-    check(retained);
-    return found->memory;
+    found->last_user = capture.id;
+    found->last_node = nullptr;
+    return *found;
   }
 
-  /// Pinned memory for a call that waits, and clears `held` when it is done.
+  /// Lets calls that follow the stream's latest node use the slot again.
+  void note_captured(cudaStream_t stream, slot& used) {
+    const capture_state capture(stream);
+    const std::scoped_lock lock(mutex_);
+    if (capture.latest.size() == 1) used.last_node = capture.latest[0];
+  }
+
+  /// Pinned memory for a call that waits.
   slot& borrow_pinned(index_t bytes) {
     const std::scoped_lock lock(mutex_);
     if (slot* found = hold(pinned_, bytes, [](const slot&) { return true; })) return *found;
@@ -126,6 +120,26 @@ public:
     void* memory = nullptr;
     check(cudaMallocHost(&memory, ceil_power_of_two(bytes)));
     return add(pinned_, bytes, memory);
+  }
+
+  /// Frees the slots that nobody holds. Queued kernels may still use them, but cudaFree waits for those.
+  void release_idle() {
+    std::list<slot> on_device;
+    std::list<slot> on_host;
+    {
+      const std::scoped_lock lock(mutex_);
+      move_idle(owned_, on_device);
+      for (const slot& s : on_device) owners_.erase(s.last_user);
+      move_idle(shared_, on_device);
+      move_idle(for_graphs_, on_device);
+      move_idle(pinned_, on_host);
+    }
+    const outside_capture allowed;
+    for (const slot& s : on_device) {
+      check(cudaFree(s.memory));
+      if (s.last_use != nullptr) check(cudaEventDestroy(s.last_use));
+    }
+    for (const slot& s : on_host) check(cudaFreeHost(s.memory));
   }
 
 private:
@@ -143,20 +157,47 @@ private:
     return until_cleared.release();
   }
 
-  static slot& add(std::list<slot>& slots, index_t bytes, void* memory) {
+  static slot& add(std::list<slot>& slots, index_t bytes, void* memory, unsigned long long user = 0) {
     slot& added = slots.emplace_back();
     added.memory = memory;
     added.bytes = ceil_power_of_two(bytes);
-    added.held = true;
+    added.holders = 1;
+    added.last_user = user;
     return added;
+  }
+
+  static void move_idle(std::list<slot>& from, std::list<slot>& to) {
+    for (auto next = from.begin(); next != from.end();) {
+      if (const auto s = next++; s->holders == 0) to.splice(to.end(), from, s);
+    }
+  }
+
+  /// The graph takes over the caller's hold.
+  static void hand_to(cudaGraph_t graph, slot& held) {
+    cudaUserObject_t tie{};
+    check(cudaUserObjectCreate(
+        &tie, &held, [](void* s) { --static_cast<slot*>(s)->holders; }, 1, cudaUserObjectNoDestructorSync));
+    const cudaError_t retained = cudaGraphRetainUserObject(graph, tie);
+    cudaUserObjectRelease(tie);
+    check(retained);
+  }
+
+  /// A slot of this capture whose last kernel ends before the stream's next one starts, or null.
+  slot* find_finished(const capture_state& capture, index_t bytes) {
+    std::map<cudaGraphNode_t, slot*> by_node;
+    for (slot& s : for_graphs_) {
+      if (s.last_user == capture.id && s.bytes >= bytes && s.last_node != nullptr) by_node[s.last_node] = &s;
+    }
+    if (by_node.empty()) return nullptr;
+    return by_node[capture.find_earlier([&](cudaGraphNode_t node) { return by_node.count(node) > 0; })];
   }
 
   /// Searches from the slot that was taken longest ago.
   template <class Suits>
   static slot* hold(std::list<slot>& slots, index_t bytes, Suits suits) {
     for (auto s = slots.begin(); s != slots.end(); ++s) {
-      if (s->held || s->bytes < bytes || !suits(*s)) continue;
-      s->held = true;
+      if (s->holders > 0 || s->bytes < bytes || !suits(*s)) continue;
+      s->holders = 1;
       slots.splice(slots.end(), slots, s);
       return &*s;
     }
@@ -164,7 +205,8 @@ private:
   }
 
   std::mutex mutex_;
-  std::map<unsigned long long, void*> owned_;
+  std::map<unsigned long long, slot*> owners_; ///< by the stream's id
+  std::list<slot> owned_;
   std::list<slot> shared_;
   std::list<slot> for_graphs_;
   std::list<slot> pinned_;
@@ -175,7 +217,7 @@ struct GPUKIT_HIDDEN release_slot {
 
   void operator()(scratch_pool::slot* s) const {
     // A slot whose event cannot be recorded might be in use at any later time, so it stays held.
-    if (s->last_use == nullptr || cudaEventRecord(s->last_use, stream) == cudaSuccess) s->held = false;
+    if (s->last_use == nullptr || cudaEventRecord(s->last_use, stream) == cudaSuccess) --s->holders;
   }
 };
 
@@ -189,18 +231,16 @@ GPUKIT_HIDDEN inline slot_lease borrow_scratch(const known_stream& stream, index
 /// Calls launch(scratch), which puts one kernel on the stream, with room for `bytes` after the tickets.
 template <class Launch>
 GPUKIT_HIDDEN void with_scratch(const known_stream& stream, index_t bytes, Launch launch) {
-  void* memory = nullptr;
-  slot_lease lease;
-  if (bytes > 0) {
-    scratch_pool& pool = scratch_pool::current();
-    memory = stream.capturing ? pool.give_to_graph(stream.handle, ticket_bytes + bytes)
-                              : pool.owned_by(stream.handle, stream.id, ticket_bytes + bytes);
-    if (memory == nullptr) {
-      lease = borrow_scratch(stream, bytes);
-      memory = lease->memory;
-    }
+  if (bytes == 0) return launch(scratch{});
+  scratch_pool& pool = scratch_pool::current();
+  if (stream.capturing) {
+    scratch_pool::slot& slot = pool.give_to_graph(stream.handle, ticket_bytes + bytes);
+    launch(scratch{static_cast<unsigned*>(slot.memory)});
+    return pool.note_captured(stream.handle, slot);
   }
-  launch(scratch{static_cast<unsigned*>(memory)});
+  slot_lease lease(pool.owned_by(stream.handle, stream.id, ticket_bytes + bytes));
+  if (!lease) lease = borrow_scratch(stream, bytes);
+  launch(scratch{static_cast<unsigned*>(lease->memory)});
 }
 
 /// Calls launch(address), which has a kernel write a T straight to the host, and waits for it.

@@ -103,7 +103,11 @@ bool swap_square(const array_info& matrix, cudaStream_t stream) {
 class GPUKIT_HIDDEN stream_memory {
 public:
   stream_memory(index_t bytes, cudaStream_t stream) : stream_(stream) {
-    if (bytes > 0) check(cudaMallocAsync(&memory_, bytes, stream));
+    const cudaError_t code = bytes > 0 ? cudaMallocAsync(&memory_, bytes, stream) : cudaSuccess;
+    if (code == cudaSuccess) return;
+    fail(code, "gpukit::transpose_in_place: a rectangle borrows " + std::to_string(bytes) +
+                   " bytes from a memory pool" +
+                   (code == cudaErrorNotSupported ? ", and this GPU has none: use gpukit::transpose" : ""));
   }
   ~stream_memory() {
     if (memory_ != nullptr) cudaFreeAsync(memory_, stream_);

@@ -1,0 +1,68 @@
+// The graph that a stream is capturing, as far as it has got.
+#pragma once
+
+#include <gpukit/detail/runtime/error.cuh>
+
+#include <set>
+#include <vector>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+// CUDA 13 gave the plain names to the forms that know the kinds of edges.
+#if CUDART_VERSION >= 13000
+#define GPUKIT_WITH_EDGES(function, version) function
+#else
+#define GPUKIT_WITH_EDGES(function, version) function##version
+#endif
+
+class capture_state {
+public:
+  explicit capture_state(cudaStream_t stream) {
+    cudaStreamCaptureStatus status{};
+    const cudaGraphNode_t* nodes = nullptr;
+    const cudaGraphEdgeData* edges = nullptr;
+    std::size_t count = 0;
+    check(GPUKIT_WITH_EDGES(cudaStreamGetCaptureInfo, _v3)(stream, &status, &id, &graph, &nodes, &edges, &count));
+    if (status != cudaStreamCaptureStatusActive) check(cudaErrorStreamCaptureInvalidated);
+    append_ordering(nodes, edges, count, latest);
+  }
+
+  /// The nearest node that ends before the stream's next one starts, and for which `is_wanted` holds; or null.
+  template <class IsWanted>
+  cudaGraphNode_t find_earlier(IsWanted is_wanted) const {
+    std::vector<cudaGraphNode_t> queue = latest;
+    std::set<cudaGraphNode_t> seen;
+    for (std::size_t i = 0; i < queue.size(); ++i) {
+      cudaGraphNode_t node = queue[i];
+      if (!seen.insert(node).second) continue;
+      if (is_wanted(node)) return node;
+      std::size_t count = 0;
+      check(GPUKIT_WITH_EDGES(cudaGraphNodeGetDependencies, _v2)(node, nullptr, nullptr, &count));
+      if (count == 0) continue;
+      std::vector<cudaGraphNode_t> nodes(count);
+      std::vector<cudaGraphEdgeData> edges(count);
+      check(GPUKIT_WITH_EDGES(cudaGraphNodeGetDependencies, _v2)(node, nodes.data(), edges.data(), &count));
+      append_ordering(nodes.data(), edges.data(), count, queue);
+    }
+    return nullptr;
+  }
+
+  unsigned long long id = 0;
+  cudaGraph_t graph = nullptr;
+  std::vector<cudaGraphNode_t> latest; ///< the nodes that the stream's next one will follow
+
+private:
+  /// Leaves out edges that wait only for a kernel to have begun.
+  static void append_ordering(const cudaGraphNode_t* nodes, const cudaGraphEdgeData* edges, std::size_t count,
+                              std::vector<cudaGraphNode_t>& list) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (edges == nullptr || edges[i].from_port != cudaGraphKernelNodePortLaunchCompletion) list.push_back(nodes[i]);
+    }
+  }
+};
+
+#undef GPUKIT_WITH_EDGES
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

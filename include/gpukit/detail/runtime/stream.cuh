@@ -1,0 +1,121 @@
+// Streams and events, and what a call must know of its stream.
+#pragma once
+
+#include <gpukit/detail/plan/array_info.cuh>
+#include <gpukit/detail/runtime/device.cuh>
+
+#include <memory>
+
+GPUKIT_BEGIN_NAMESPACE
+
+/// What every stream parameter takes: a cudaStream_t (0 included), or anything whose get() gives one.
+class stream_view {
+public:
+  stream_view(cudaStream_t stream = nullptr) : stream_(stream) {}
+
+  template <class Stream, class = decltype(cudaStream_t{std::declval<const Stream&>().get()})>
+  stream_view(const Stream& stream) : stream_(stream.get()) {}
+
+  [[nodiscard]] cudaStream_t get() const { return stream_; }
+
+private:
+  cudaStream_t stream_;
+};
+
+namespace detail {
+
+template <auto Destroy>
+struct destroy_with {
+  template <class T>
+  void operator()(T* handle) const {
+    Destroy(handle);
+  }
+};
+
+using unique_event = std::unique_ptr<CUevent_st, destroy_with<cudaEventDestroy>>;
+using unique_stream = std::unique_ptr<CUstream_st, destroy_with<cudaStreamDestroy>>;
+
+inline unique_event make_event(unsigned flags = cudaEventDisableTiming) {
+  cudaEvent_t event{};
+  check(cudaEventCreateWithFlags(&event, flags));
+  return unique_event(event);
+}
+
+inline unique_stream make_stream(unsigned flags = cudaStreamNonBlocking) {
+  cudaStream_t stream{};
+  check(cudaStreamCreateWithFlags(&stream, flags));
+  return unique_stream(stream);
+}
+
+inline bool is_capturing(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  check(cudaStreamIsCapturing(stream, &status));
+  return status != cudaStreamCaptureStatusNone;
+}
+
+/// A stream with what scratch and launches must know of it, so that a call asks once.
+struct known_stream {
+  cudaStream_t handle;
+  bool capturing;
+  unsigned long long id = 0; ///< unless capturing: the question would end the capture
+
+  known_stream(cudaStream_t stream) : handle(stream), capturing(is_capturing(stream)) {
+    if (!capturing) check(cudaStreamGetId(stream, &id));
+  }
+};
+
+/// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
+inline bool may_wait(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
+  if (code == cudaErrorStreamCaptureImplicit) {
+    cudaGetLastError();
+    return false;
+  }
+  check(code);
+  return status == cudaStreamCaptureStatusNone;
+}
+
+inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
+  if (!may_wait(stream)) reject(function, std::string("stream is being captured, so this call cannot wait") + advice);
+}
+
+/// Lets this thread allocate and wait while a capture is open, here or in another thread.
+class GPUKIT_HIDDEN outside_capture {
+public:
+  outside_capture() { check(cudaThreadExchangeStreamCaptureMode(&mode_)); }
+  ~outside_capture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  outside_capture(const outside_capture&) = delete;
+  outside_capture& operator=(const outside_capture&) = delete;
+
+private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// This thread's latest launches on one stream. Starting a kernel early only pays in such a run, and is not safe
+/// outside one: once a graph has run, driver 580 hangs on new streams that start a kernel early after a memset.
+struct GPUKIT_HIDDEN launch_streak {
+  unsigned long long stream = 0;
+  int launches = 0;
+
+  static launch_streak& current() {
+    thread_local launch_streak streak;
+    return streak;
+  }
+
+  /// Counts a launch, and says whether it may start early.
+  bool extend(const known_stream& on) {
+    if (on.capturing) return false; // its edges would break code that inspects graphs
+    constexpr int long_enough = 8;
+    *this = {on.id, on.id == stream ? smaller(launches + 1, long_enough) : 0};
+    return launches == long_enough;
+  }
+};
+
+GPUKIT_HIDDEN inline void clear(void* memory, index_t bytes, cudaStream_t stream) {
+  check(cudaMemsetAsync(memory, 0, bytes, stream));
+  launch_streak::current().launches = 0;
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
