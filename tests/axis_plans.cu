@@ -97,3 +97,31 @@ TEST_CASE("staged plans hold their slabs, and their lanes reach every row") {
   }
   CHECK(planned > 100);
 }
+
+TEST_CASE("row plans take every element once, for its own result and with its own place") {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 500; ++trial) {
+    CAPTURE(trial);
+    const request r(any_shape(random), random() % 16, trial % 4);
+    using problem = axis_problem<1>;
+    const rows_plan<tile_size, 1, 4, 4> plan(r.problem, trial % 3 == 0, {threads, 2, 5, 3, 8, 64});
+    const index_t each = r.problem.reduced.size();
+    std::vector<int> by_address(r.in.shape.size());
+    std::vector<int> by_place(r.in.shape.size());
+    for (index_t result = 0; result < plan.results; ++result) {
+      const auto take = [&](const auto& at) {
+        for (int i = 0; i < at.size; ++i) {
+          const auto offset = [&](int operand) { return at.offset(operand, 0) + i * at.step(operand, 0); };
+          ++by_address.at(offset(lead_operand) / 4);
+          ++by_place.at(offset(problem::out_operand) / 4 * each + offset(problem::place_operand));
+        }
+      };
+      for (index_t i = 0; i < plan.walk.tiles; ++i) take(plan.walk.tile(i, plan.origins(result)));
+      for (index_t i = 0; i < plan.walk.loose; ++i) take(plan.walk.element(i, plan.origins(result)));
+    }
+    REQUIRE(std::count(by_address.begin(), by_address.end(), 1) == r.in.shape.size());
+    REQUIRE(by_place == by_address);
+    REQUIRE(plan.blocks * (threads >> plan.lane_bits) >= plan.results * plan.splits.value());
+    REQUIRE((plan.splits.value() == 1 || plan.blocks <= 64));
+  }
+}

@@ -1,6 +1,6 @@
 // Also built with -G, which keeps the misaligned accesses that an optimiser might remove.
+#include "support/reference.cuh"
 #include "support/rejects.cuh"
-#include "support/values.cuh"
 
 #include <gpukit/elementwise.cuh>
 
@@ -16,15 +16,6 @@ using test::random_values;
 
 namespace {
 
-template <class T>
-T host_sum(T a, T b) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
-  } else {
-    return static_cast<T>(static_cast<double>(test::exactly(a)) + static_cast<double>(test::exactly(b)));
-  }
-}
-
 template <class T, class Policy = gpukit::automatic>
 void check_add(int64_t size, int offset_a, int offset_b, int offset_out) {
   if (test::skips_this_case()) return;
@@ -32,7 +23,7 @@ void check_add(int64_t size, int offset_a, int offset_b, int offset_out) {
   const auto a = random_values<T>(size, 1);
   const auto b = random_values<T>(size, 2);
   host_array<T> expected(size);
-  std::transform(a.begin(), a.end(), b.begin(), expected.begin(), host_sum<T>);
+  std::transform(a.begin(), a.end(), b.begin(), expected.begin(), test::host_sum<T>);
   const device_array<T> out(size, offset_out);
   gpukit::add<Policy>(device_array<T>(a, offset_a), device_array<T>(b, offset_b), out); // cudaFree waits
   REQUIRE((out.to_host() == expected));
@@ -154,28 +145,6 @@ TEST_CASE("transform takes a __device__ lambda with no stated result", "[gpu]") 
   CHECK((values.to_host() == host_array<float>{1, 2, 3}));
 }
 
-TEST_CASE("strided views of rank 3 are written exactly, gaps untouched", "[gpu]") {
-  test::require_gpu();
-  using triple = cuda::std::array<int64_t, 3>;
-  const auto in = random_values<int>(4000, 4);
-  const device_array<int> source(in);
-  const triple extent{3, 5, 41};
-  const triple layouts[] = {{205, 41, 1}, {240, 48, 1}, {217, 43, 1}, {1, 3, 15}, {41, 130, 1}, {500, 90, 2}};
-  for (const triple& from : layouts) {
-    for (const triple& to : layouts) {
-      const device_array<int> out(1600);
-      auto expected = out.to_host();
-      const auto host_in = gpukit::strided<3>(in.data() + 1, extent, from);
-      const auto host_out = gpukit::strided<3>(expected.data(), extent, to);
-      for (int i = 0; i < 3 * 5 * 41; ++i)
-        host_out(i / 205, i / 41 % 5, i % 41) = host_in(i / 205, i / 41 % 5, i % 41) ^ i;
-      gpukit::transform(gpukit::zip(gpukit::strided<3>(source.data() + 1, extent, from), gpukit::indices(3, 5, 41)),
-                        gpukit::strided<3>(out.data(), extent, to), with_index{});
-      REQUIRE((out.to_host() == expected));
-    }
-  }
-}
-
 TEST_CASE("pixels of 3 bytes take any pitch", "[gpu]") {
   test::require_gpu();
   using pixel = record<char, 3>;
@@ -190,30 +159,18 @@ TEST_CASE("pixels of 3 bytes take any pitch", "[gpu]") {
   }
 }
 
-TEMPLATE_TEST_CASE("broadcast runs along any axis", "[gpu]", std::uint8_t, float) {
+TEST_CASE("a broadcast works beside contiguous arrays", "[gpu]") {
   test::require_gpu();
-  using triple = cuda::std::array<int64_t, 3>;
-  for (const triple& extent : {triple{5, 70, 3}, triple{4, 3, 64}, triple{3, 2, 101}, triple{40, 5, 1}}) {
-    const int64_t size = extent[0] * extent[1] * extent[2];
-    const auto in = random_values<TestType>(size, 6);
-    const device_array<TestType> memory(in);
-    const auto input = view(memory.data(), extent[0], extent[1], extent[2]);
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto values = random_values<TestType>(extent[axis], 7);
-      const device_array<TestType> vector(values);
-      // Written in row-major and in column-major order, which walks the indices in other steps.
-      for (const triple& stride :
-           {triple{extent[1] * extent[2], extent[2], 1}, triple{1, extent[0], extent[0] * extent[1]}}) {
-        host_array<TestType> expected(size);
-        for (int64_t i = 0; i < size; ++i) {
-          const triple at{i / extent[2] / extent[1], i / extent[2] % extent[1], i % extent[2]};
-          gpukit::strided<3>(expected.data(), extent, stride)[at] = host_sum(in[i], values[at[axis]]);
-        }
-        const device_array<TestType> out(size, axis / 2);
-        gpukit::add(input, gpukit::broadcast(vector, input, axis), gpukit::strided<3>(out.data(), extent, stride));
-        REQUIRE((out.to_host() == expected));
-      }
-    }
+  for (const int64_t columns : {1, 3, 64, 101}) {
+    auto values = random_values<std::uint8_t>(70 * columns, 6);
+    const auto steps = random_values<std::uint8_t>(101, 7);
+    const device_array<std::uint8_t> memory(values, 1);
+    const device_array<std::uint8_t> vector(steps);
+    const auto matrix = view(memory.data(), 70, columns);
+    gpukit::add(matrix, gpukit::broadcast(view(vector.data(), 70), matrix, 0), matrix);
+    gpukit::add(matrix, gpukit::broadcast(view(vector.data(), columns), matrix, 1), matrix);
+    for (int64_t i = 0; i < values.size(); ++i) values[i] += steps[i / columns] + steps[i % columns];
+    REQUIRE((memory.to_host() == values));
   }
 }
 

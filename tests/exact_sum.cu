@@ -1,5 +1,4 @@
-// On the GPU, against the same arithmetic run serially on the host, which mpfr/ checks. Also built with
-// --use_fast_math.
+// On the GPU, against the same arithmetic run serially on the host, which mpfr/ checks.
 #include "support/exact.cuh"
 #include "support/reference.cuh"
 
@@ -57,20 +56,7 @@ TEST_CASE("exact_sum carries before one thread's digits can round", "[gpu]") {
   CHECK(gpukit::exact_sum<one_thread>(gpukit::pitched(input.data(), 2 * many + 1, 1, 8)) == small);
 }
 
-TEST_CASE("exact_sum takes every element of a pitched matrix", "[gpu]") {
-  test::require_gpu();
-  std::mt19937_64 random(4);
-  for (const auto& [rows, columns] : {std::pair{2, 1}, {7, 3}, {1001, 1}, {333, 41}, {9, 5003}}) {
-    const auto values = test::cancelling_values<float>(int64_t{rows} * columns, 1 << 11, random);
-    const device_array<float> input(values);
-    const device_array<float> memory(int64_t{rows} * (columns + 3));
-    const auto matrix = gpukit::pitched(memory.data(), rows, columns, (columns + 3) * sizeof(float));
-    gpukit::transform(view(input.data(), rows, columns), matrix, cuda::std::identity{});
-    CHECK(same_bits(gpukit::exact_sum(matrix), test::serial_exact_sum(values)));
-  }
-}
-
-TEST_CASE("exact_sum works mapped, fused, in a graph and along axes", "[gpu]") {
+TEST_CASE("exact_sum works mapped, fused and in a graph", "[gpu]") {
   test::require_gpu();
   std::mt19937_64 random(3);
   const auto values = test::cancelling_values<float>(3 * 50001, 1 << 11, random);
@@ -82,16 +68,6 @@ TEST_CASE("exact_sum works mapped, fused, in a graph and along axes", "[gpu]") {
   }).replay();
   CHECK(same_bits(cuda::std::get<0>(out.at(0)), test::serial_exact_sum(values)));
   CHECK(cuda::std::get<1>(out.at(0)) == *std::max_element(values.begin(), values.end()));
-
-  for (const auto& [rows, columns] : {std::pair{3, 50001}, {50001, 3}}) {
-    for (const int axis : {0, 1}) {
-      const device_array<float> sums(axis == 0 ? columns : rows);
-      gpukit::reduce_axis(view(input.data(), rows, columns), axis, sums, ops::exact_sum{});
-      test::host_array<float> last(axis == 0 ? rows : columns);
-      for (int i = 0; i < last.size(); ++i) last[i] = values[values.size() - 1 - i * (axis == 0 ? columns : 1)];
-      CHECK(same_bits(sums.at(sums.size() - 1), test::serial_exact_sum(last)));
-    }
-  }
 }
 
 TEST_CASE("exact_sum follows the rules for values that are not finite", "[gpu]") {

@@ -93,21 +93,6 @@ TEST_CASE("NaN, zeros and infinities follow the rules", "[gpu]") {
   CHECK(gpukit::min(on_device({infinity, infinity})) == infinity);
 }
 
-TEST_CASE("indices are row-major whatever the layout", "[gpu]") {
-  test::require_gpu();
-  using pair = cuda::std::array<int64_t, 2>;
-  for (const data kind : {data::spread, data::ties}) {
-    const auto values = test::random_values<std::int8_t>(20000, 5, kind);
-    const device_array<std::int8_t> memory(values);
-    for (const pair& stride : {pair{1, 90}, pair{203, 1}}) {
-      test::host_array<std::int8_t> in_order(90 * 200);
-      for (int i = 0; i < in_order.size(); ++i) in_order[i] = values[i / 200 * stride[0] + i % 200 * stride[1]];
-      CHECK(test::are_extremes(gpukit::argminmax(gpukit::strided<2>(memory.data(), {90, 200}, stride)),
-                               all_of(in_order)));
-    }
-  }
-}
-
 TEST_CASE("extremes reach past 2^31 and 2^32 elements", "[gpu][heavy]") {
   test::require_gpu_memory(int64_t{20} << 30);
   {

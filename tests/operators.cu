@@ -19,6 +19,10 @@ bool same(gpukit::arg_result<T> a, gpukit::arg_result<T> b) {
   return a.index == b.index && same(a.value, b.value);
 }
 
+bool same(gpukit::detail::sum_of_doubles a, gpukit::detail::sum_of_doubles b) {
+  return same(static_cast<double>(a), static_cast<double>(b));
+}
+
 template <class T>
 std::vector<T> awkward_values() {
   if constexpr (test::is_real<T>) {

@@ -190,7 +190,38 @@ TEST_CASE("overlaps agrees with comparing every byte") {
   CHECK((overlapping > 300 && overlapping < 2700));
 }
 
+TEST_CASE("slices of a huge array overlap only if they share an index along every axis") {
+  dice d;
+  int apart = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    CAPTURE(trial);
+    shape s(1 + d.below(4));
+    for (int axis = 0; axis < s.rank; ++axis) s.extent[axis] = 12 + d.below(d.below(2) == 0 ? 20'000 : 50);
+    const array_info whole = test::array_at(4096, 4, 4, s);
+    array_info slices[] = {whole, whole};
+    bool share = true;
+    for (int axis = 0; axis < s.rank; ++axis) {
+      std::vector<int> takers(s.extent[axis]);
+      for (array_info& slice : slices) {
+        const index_t first = d.below(d.below(4) == 0 ? s.extent[axis] : 4);
+        const index_t step = 1 + d.below(6);
+        const index_t most = ceil_div(s.extent[axis] - first, step);
+        slice.shape.extent[axis] = d.below(2) == 0 ? most : 1 + d.below(most);
+        slice.address += first * whole.stride[axis];
+        slice.stride[axis] *= step;
+        for (index_t i = 0; i < slice.shape.extent[axis]; ++i) ++takers[first + i * step];
+      }
+      share = share && std::count(takers.begin(), takers.end(), 2) > 0;
+    }
+    REQUIRE(overlaps(slices[0], slices[1]) == share);
+    apart += share ? 0 : 1;
+  }
+  CHECK((apart > 300 && apart < 2700));
+}
+
 TEST_CASE("huge interleaved arrays are told apart") {
+  CHECK_FALSE(
+      overlaps(test::array_at(4096, 4, 4, {200'000, 8}, {256, 4}), test::array_at(4128, 4, 4, {200'000, 8}, {128, 4})));
   const shape s{1 << 20, 1 << 10};
   const array_info left = test::array_at(4096, 4, 4, s, {8192, 4});
   CHECK_FALSE(overlaps(left, test::array_at(4096 + 4096, 4, 4, s, {8192, 4})));

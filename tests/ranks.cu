@@ -1,81 +1,15 @@
 // The fold across ranks, with threads on one GPU as the ranks. nccl/ runs it on a real communicator.
 #include "support/exact.cuh"
 #include "support/reference.cuh"
-
-#include <gpukit/detail/reduce/ranks.cuh>
-
-#include <condition_variable>
-#include <future>
-#include <optional>
+#include "support/rejects.cuh"
+#include "support/thread_ranks.cuh"
 
 using gpukit::check;
 using gpukit::view;
 using std::int64_t;
 using test::all_of;
+using test::on_ranks;
 namespace ops = gpukit::ops;
-
-namespace {
-
-/// Gathers through host memory.
-class meeting {
-public:
-  explicit meeting(int ranks) : ranks_(ranks) {}
-
-  std::vector<char> exchange(int rank, const std::vector<char>& mine) {
-    std::unique_lock lock(mutex_);
-    collecting_.resize(ranks_ * mine.size());
-    std::copy(mine.begin(), mine.end(), collecting_.begin() + rank * mine.size());
-    const int round = arrivals_++ / ranks_;
-    if (arrivals_ % ranks_ == 0) complete_ = collecting_;
-    everyone_.notify_all();
-    everyone_.wait(lock, [&] { return arrivals_ / ranks_ > round; });
-    return complete_;
-  }
-
-private:
-  int ranks_;
-  int arrivals_ = 0;
-  std::vector<char> collecting_;
-  std::vector<char> complete_;
-  std::mutex mutex_;
-  std::condition_variable everyone_;
-};
-
-struct thread_ranks {
-  meeting& place;
-  int mine;
-  int all;
-
-  [[nodiscard]] int rank() const { return mine; }
-  [[nodiscard]] int count() const { return all; }
-
-  void gather(char* buffer, std::size_t bytes_each, cudaStream_t stream) const {
-    std::vector<char> part(bytes_each);
-    check(cudaMemcpyAsync(part.data(), buffer + mine * bytes_each, bytes_each, cudaMemcpyDefault, stream));
-    check(cudaStreamSynchronize(stream));
-    const std::vector<char> whole = place.exchange(mine, part);
-    check(cudaMemcpyAsync(buffer, whole.data(), whole.size(), cudaMemcpyDefault, stream));
-    check(cudaStreamSynchronize(stream));
-  }
-};
-
-/// Each rank's outcome, for the shards that `shard_of(rank)` gives.
-template <class Op, class ShardOf>
-auto on_ranks(int ranks, Op op, ShardOf shard_of, std::optional<cudaStream_t> stream_of_first = {}) {
-  meeting place(ranks);
-  const auto run = [&](int rank) {
-    const auto stream = gpukit::detail::make_stream();
-    return gpukit::detail::reduce_across<gpukit::automatic>(
-        "nccl::reduce", shard_of(rank), op, thread_ranks{place, rank, ranks},
-        rank == 0 ? stream_of_first.value_or(stream.get()) : stream.get());
-  };
-  std::vector<std::future<decltype(run(0))>> results;
-  for (int rank = 0; rank < ranks; ++rank) results.push_back(std::async(std::launch::async, run, rank));
-  for (const auto& result : results) result.wait();
-  return results;
-}
-
-} // namespace
 
 TEST_CASE("every rank gets the reduction of all shards, however they are cut", "[gpu]") {
   test::require_gpu();
@@ -123,11 +57,23 @@ TEST_CASE("a rank that cannot wait because of a capture tells the others, and th
   const auto blocking = gpukit::detail::make_stream(cudaStreamDefault);
   for (cudaStream_t stream : {blocking.get(), cudaStreamLegacy}) {
     check(cudaStreamBeginCapture(blocking.get(), cudaStreamCaptureModeRelaxed));
-    auto results = on_ranks(2, ops::argmax{}, [&](int) { return view(values.data(), 8); }, stream);
+    auto results = on_ranks(2, ops::argmax{}, [&](int) { return view(values.data(), 8); }, {stream});
     CHECK_THROWS_AS(results[0].get(), std::invalid_argument);
     CHECK_THROWS_AS(results[1].get(), std::runtime_error);
     cudaGraph_t graph{};
     REQUIRE(cudaStreamEndCapture(blocking.get(), &graph) == cudaSuccess);
     check(cudaGraphDestroy(graph));
+  }
+}
+
+TEST_CASE("a rank inside a group, or on another device, throws and so do the others", "[gpu]") {
+  test::require_gpu();
+  const auto values = test::on_device({1.F, 2.F});
+  const auto shard = [&](int) { return view(values.data(), 2); };
+  for (const bool is_in_group : {true, false}) {
+    CHECK(on_ranks(2, ops::sum{}, shard)[0].get() == 6); // leaves its reports in scratch
+    auto results = on_ranks(2, ops::sum{}, shard, {{}, !is_in_group, is_in_group});
+    test::rejects([&] { results[0].get(); }, {is_in_group ? "ncclGroupStart" : "another device"});
+    CHECK_THROWS_AS(results[1].get(), std::runtime_error);
   }
 }

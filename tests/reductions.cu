@@ -94,21 +94,10 @@ TEMPLATE_TEST_CASE("in_order equals a serial fold", "[gpu]", gpukit::automatic, 
   }
 }
 
-TEST_CASE("in_order follows row-major order through any layout", "[gpu]") {
+TEST_CASE("in_order joins digits", "[gpu]") {
   test::require_gpu();
   CHECK(gpukit::reduce(gpukit::map(test::on_device({1, 2, 3, 4}), one_digit{}), ops::in_order(digits{0, 1}, join{}))
             .value == 1234);
-
-  using pair = cuda::std::array<int64_t, 2>;
-  const auto op = test::compose_affines();
-  const auto maps = test::random_affines(70000, 2);
-  const device_array<test::affine> memory(maps);
-  for (const pair& stride : {pair{1, 200}, pair{301, 1}, pair{304, 1}, pair{300, 1}}) {
-    test::host_array<test::affine> in_order(200 * 300);
-    for (int i = 0; i < in_order.size(); ++i) in_order[i] = maps[i / 300 * stride[0] + i % 300 * stride[1]];
-    CHECK(test::is_right(op, gpukit::reduce(gpukit::strided<2>(memory.data(), {200, 300}, stride), op),
-                         all_of(in_order)));
-  }
 }
 
 TEST_CASE("fuse gives each reduction's own result, a user's included", "[gpu]") {

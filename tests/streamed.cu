@@ -1,6 +1,8 @@
+// Also built with --default-stream per-thread.
 #include "support/exact.cuh"
 #include "support/reference.cuh"
 #include "support/rejects.cuh"
+#include "support/sums.cuh"
 
 #include <gpukit/streamed.cuh>
 
@@ -26,6 +28,29 @@ struct add_three {
   }
 };
 
+/// Has the default stream, which this build may give to each thread, fill pinned memory late.
+void check_order_after_default_stream() {
+  constexpr int count = 1000;
+  int* pinned = nullptr;
+  gpukit::check(cudaMallocHost(&pinned, count * sizeof(int)));
+  const test::device_array<int> on_gpu(count);
+  const auto arrive_late = [&](int value) {
+    gpukit::fill(on_gpu, value);
+    test::sums::sleep_for<<<1, 1>>>(50'000);
+    gpukit::check(cudaMemcpyAsync(pinned, on_gpu.data(), count * sizeof(int), cudaMemcpyDefault));
+    return view(pinned, count);
+  };
+  std::vector<int> out(count);
+  for (int round = 1; round <= 2; ++round) { // the first loads the kernels, which can wait by itself
+    streamed::transform(arrive_late(round), out, cuda::std::negate<>{});
+    CHECK(out.back() == -round);
+    streamed::transform(gpukit::broadcast(arrive_late(10 * round), out, 0), out, cuda::std::negate<>{});
+    CHECK(out.back() == -10 * round);
+    CHECK(streamed::reduce(arrive_late(100 * round), ops::sum{}) == 100 * round * count);
+  }
+  gpukit::check(cudaFreeHost(pinned));
+}
+
 struct mapping {
   mapping(int64_t length, int file)
       : bytes(length),
@@ -42,21 +67,53 @@ struct mapping {
 
 } // namespace
 
-TEST_CASE("streamed reductions equal the host's, with global indices and in order", "[gpu]") {
+TEST_CASE("streamed reductions repeat bit for bit, through thousands of chunks", "[gpu]") {
   test::require_gpu();
-  std::mt19937_64 random(1);
-  const auto values = test::cancelling_values<float>(size, 200, random);
-  const auto maps = test::random_affines(size, 2);
+  const auto values = test::random_values<float>(size, 1);
+  const auto op = ops::fuse(ops::sum{}, ops::argmax{}, ops::exact_sum{});
   for (const streamed::options& budget : budgets) {
-    const auto [total, top, exact] =
-        streamed::reduce(values, ops::fuse(ops::sum{}, ops::argmax{}, ops::exact_sum{}), budget);
-    CHECK(test::is_right(ops::sum{}, total, all_of(values)));
-    CHECK(test::is_right(ops::argmax{}, top, all_of(values)));
-    CHECK(test::same_bits(exact, test::serial_exact_sum(values)));
-    CHECK(
-        test::is_right(test::compose_affines(), streamed::reduce(maps, test::compose_affines(), budget), all_of(maps)));
-    CHECK(test::same_bits(streamed::reduce(values, ops::sum{}, budget), streamed::reduce(values, ops::sum{}, budget)));
+    const auto results = streamed::reduce(values, op, budget);
+    CHECK(test::is_right(op, results, all_of(values)));
+    CHECK(test::same_bits(cuda::std::get<0>(results), cuda::std::get<0>(streamed::reduce(values, op, budget))));
   }
+}
+
+TEST_CASE("streamed calls come after the work on the default stream", "[gpu]") {
+  test::require_gpu();
+  check_order_after_default_stream();
+}
+
+TEST_CASE("streamed calls stay in the caller's own context", "[gpu][heavy]") {
+  test::require_gpu();
+  using gpukit::detail::driver_function;
+  const auto destroy_context = driver_function<void*>("cuCtxDestroy");
+  const auto primary_state = driver_function<int, unsigned*, int*>("cuDevicePrimaryCtxGetState");
+  gpukit::check(cudaDeviceReset());
+  void* context = nullptr;
+  gpukit::check(driver_function<void**, void*, int, unsigned, int>("cuCtxCreate")(&context, nullptr, 0, 0, 0));
+  check_order_after_default_stream();
+  unsigned flags = 0;
+  int primary_is_active = 1;
+  gpukit::check(primary_state(0, &flags, &primary_is_active));
+  CHECK(primary_is_active == 0);
+  gpukit::check(destroy_context(context));
+  gpukit::check(cudaSetDevice(0));
+}
+
+TEST_CASE("an array may be pinned in several parts", "[gpu]") {
+  test::require_gpu();
+  constexpr int part = 1 << 20;
+  const std::unique_ptr<char, gpukit::detail::destroy_with<std::free>> memory(
+      static_cast<char*>(std::aligned_alloc(4096, 2 * part)));
+  std::fill_n(memory.get(), 2 * part, 1);
+  for (const int first : {0, part})
+    gpukit::check(cudaHostRegister(memory.get() + first, part, cudaHostRegisterDefault));
+  const auto all = view(memory.get() + 100, 1, 2 * part - 100);
+  streamed::transform(all, all, cuda::std::negate<>{});
+  const auto across = gpukit::broadcast(view(memory.get() + part - 2, 4), gpukit::indices(5, 4), 1);
+  CHECK(streamed::reduce(all, ops::sum_as<int>{}) == char(-1) * (2 * part - 100));
+  CHECK(streamed::reduce(across, ops::sum_as<int>{}) == char(-1) * 20);
+  for (const int first : {0, part}) gpukit::check(cudaHostUnregister(memory.get() + first));
 }
 
 TEST_CASE("streamed::transform mixes pinned, pageable and lazy inputs, and works in place", "[gpu]") {

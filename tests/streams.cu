@@ -1,9 +1,6 @@
 // Streams, threads, graphs and scratch. Each test case runs in a process of its own under ctest.
-#include "support/gpu.cuh"
 #include "support/rejects.cuh"
-
-#include <gpukit/elementwise.cuh>
-#include <gpukit/reduce.cuh>
+#include "support/sums.cuh"
 
 #include <future>
 
@@ -12,33 +9,9 @@ using gpukit::view;
 using gpukit::detail::make_stream;
 using std::int64_t;
 using test::device_array;
+using namespace test::sums;
 
 namespace {
-
-constexpr int size = 1 << 20; // many blocks, so that every sum needs scratch
-constexpr int64_t MiB = 1 << 20;
-
-/// The sum of its first n elements is n, so calls of different lengths cannot pass for each other.
-device_array<int> ones() {
-  device_array<int> x(size);
-  gpukit::fill(x, 1);
-  check(cudaDeviceSynchronize());
-  return x;
-}
-
-void sum_into(const device_array<int>& x, int n, int64_t* out, cudaStream_t stream) {
-  gpukit::reduce_into(view(x.data(), n), out, gpukit::ops::sum{}, stream);
-}
-
-/// Element i must be size - i.
-bool counts_down(const device_array<int64_t>& sums) {
-  const auto seen = sums.to_host();
-  return std::all_of(seen.begin(), seen.end(), [&](const int64_t& s) { return s == size - (&s - seen.begin()); });
-}
-
-__global__ void sleep_for(int microseconds) {
-  for (int i = 0; i < microseconds; i += 100) __nanosleep(100'000);
-}
 
 template <class ChooseStream>
 void sum_from_threads(ChooseStream choose) {
@@ -228,6 +201,25 @@ TEST_CASE("calls work on each device, and after a reset", "[gpu][heavy]") {
       check(cudaDeviceReset());
     }
   }
+}
+
+TEST_CASE("a static destructor can call", "[gpu][heavy]") {
+  test::require_gpu();
+  struct sums_at_exit {
+    device_array<int> x = ones();
+    ~sums_at_exit() {
+      // Fills what the thread's destructors have freed.
+      const std::vector<std::vector<int>> litter(1000, std::vector<int>(3, -1));
+      try {
+        if (gpukit::sum(x) == size) return;
+      } catch (const std::exception& error) {
+        std::fputs(error.what(), stderr);
+      }
+      std::_Exit(1);
+    }
+  };
+  CHECK(gpukit::sum(ones()) == size); // the CUDA runtime must start first, so that it ends later
+  static const sums_at_exit last;
 }
 
 TEST_CASE("a caller's pending error survives a successful call", "[gpu][heavy]") {

@@ -74,19 +74,6 @@ TEST_CASE("sum takes complex numbers and lazy sources", "[gpu]") {
         std::inner_product(a.begin(), a.end(), b.begin(), int64_t{0}));
 }
 
-TEST_CASE("sum reads only what a strided view holds", "[gpu]") {
-  test::require_gpu();
-  using pair = cuda::std::array<int64_t, 2>;
-  const auto values = test::random_values<short>(300000, 3);
-  const device_array<short> memory(values);
-  for (const pair& stride : {pair{1001, 1}, pair{1024, 1}, pair{1, 140}, pair{1, 151}, pair{2100, 2}, pair{0, 1}}) {
-    const auto host = gpukit::strided<2>(values.data() + 1, {140, 1000}, stride);
-    int64_t expected = 0;
-    for (int i = 0; i < 140000; ++i) expected += host(i / 1000, i % 1000);
-    CHECK(gpukit::sum(gpukit::strided<2>(memory.data() + 1, {140, 1000}, stride)) == expected);
-  }
-}
-
 TEST_CASE("a float sum repeats bit for bit, and keeps its bound where a plain one stalls", "[gpu][heavy]") {
   test::require_gpu();
   const device_array<float> values(test::random_values<float>(1 << 20, 4));

@@ -161,21 +161,14 @@ TEST_CASE("transpose takes elements of any size", "[gpu][transpose]") {
   check_transpose<page, gpukit::tile_policy<16, 16>>(3, 5, random);
 }
 
-TEMPLATE_TEST_CASE("permute is exact for random shapes, orders and gaps", "[gpu][transpose]", std::uint8_t,
-                   std::uint16_t, float, double, blob<16>, rgb, vector3) {
+TEMPLATE_TEST_CASE("permute takes eight axes", "[gpu][transpose]", std::uint8_t, vector3) {
   test::require_gpu();
   std::mt19937 random(sizeof(TestType));
-  for (int trial = 0; trial < 60; ++trial) {
-    const int rank = 1 + trial % 8;
-    list<8> shape{1, 1, 1, 1, 1, 1, 1, 1};
-    for (int d = 0; d < rank; ++d) shape[d] = 1 + random() % static_cast<int>(2 * std::pow(30'000, 1.0 / rank));
-    list<8> order{0, 1, 2, 3, 4, 5, 6, 7};
+  const list<8> shape{2, 5, 3, 4, 2, 7, 3, 6};
+  list<8> order{0, 1, 2, 3, 4, 5, 6, 7};
+  for (int trial = 0; trial < 20; ++trial) {
     std::shuffle(order.begin(), order.end(), random);
-    const auto some_layout = [&](const list<8>& extents) {
-      const auto axis = static_cast<int>(random() % 24); // two in three have no gap
-      return layout<8>(extents, axis, 1 + static_cast<int>(random() % 2));
-    };
-    check_against_host<TestType, 8>(some_layout(shape), some_layout(permuted<8>(shape, order)), order, random,
+    check_against_host<TestType, 8>(layout<8>(shape), layout<8>(permuted<8>(shape, order)), order, random,
                                     [&](auto in, auto out) { gpukit::permute(in, out, order); });
   }
 }

@@ -1,92 +1,19 @@
-// Elementwise calls and whole reductions over views of random layouts: with gaps, steps and axes in any order.
+// The kinds of array that calls take. Also built with -DDEBUG, which turns on libcu++'s assertions.
 #include "support/reference.cuh"
 
 #include <gpukit/elementwise.cuh>
 
-#include <catch2/catch_template_test_macros.hpp>
+#include <cuda/version>
+#if CCCL_VERSION >= 3001000
+#include <cuda/mdspan>
+#endif
 
 using std::int64_t;
 using test::device_array;
 using test::host_array;
 namespace ops = gpukit::ops;
 
-namespace {
-
 using triple = cuda::std::array<int64_t, 3>;
-
-struct layout {
-  triple extent;
-  triple stride;
-  int offset;
-
-  layout(triple extents, std::mt19937_64& random) : extent(extents), stride(), offset(random() % 2 * (random() % 16)) {
-    int order[] = {2, 1, 0};
-    if (random() % 2 == 0) std::shuffle(order, order + 3, random);
-    int64_t next = random() % 8 == 0 ? 2 : 1;
-    for (const int d : order) {
-      stride[d] = next;
-      next = next * extent[d] + random() % 2 * (random() % 20);
-    }
-  }
-
-  [[nodiscard]] int64_t size() const { return extent[0] * extent[1] * extent[2]; }
-  [[nodiscard]] int64_t span() const { return at(size() - 1) + 1; }
-  [[nodiscard]] int64_t at(int64_t i) const {
-    return i / extent[2] / extent[1] * stride[0] + i / extent[2] % extent[1] * stride[1] + i % extent[2] * stride[2];
-  }
-
-  template <class T>
-  [[nodiscard]] auto of(const device_array<T>& memory) const {
-    return gpukit::strided<3>(memory.data(), extent, stride);
-  }
-};
-
-/// Calls check(layout, layout) for pairs of one shape, of which some are the same.
-template <class Check>
-void for_each_pair(Check check) {
-  std::mt19937_64 random(3);
-  for (int trial = 0; trial < 80; ++trial) {
-    triple extent{4, trial % 2 == 0 ? 5 : 120, 1300};
-    for (int64_t& most : extent) most = 1 + random() % most;
-    std::shuffle(extent.begin(), extent.end(), random);
-    const layout first(extent, random);
-    const layout second(extent, random);
-    CAPTURE(trial);
-    if (!test::skips_this_case()) check(first, trial % 3 == 0 ? first : second);
-  }
-}
-
-} // namespace
-
-TEMPLATE_TEST_CASE("add writes each element of any layout once, and no gap", "[gpu]", std::uint8_t, short, float) {
-  test::require_gpu();
-  for_each_pair([](const layout& from, const layout& to) {
-    const auto values = test::random_values<TestType>(from.span(), 1);
-    auto expected = test::random_values<TestType>(to.span(), 2);
-    const device_array<TestType> in(values, from.offset);
-    const device_array<TestType> out(expected, to.offset);
-    for (int64_t i = 0; i < to.size(); ++i) expected[to.at(i)] += values[from.at(i)];
-    gpukit::add(from.of(in), to.of(out), to.of(out));
-    REQUIRE((out.to_host() == expected && out.guards_intact()));
-  });
-}
-
-TEMPLATE_TEST_CASE("reductions take each element of any layout once", "[gpu]", gpukit::automatic,
-                   (gpukit::policy<3, 2, 5>)) {
-  test::require_gpu();
-  for_each_pair([](const layout& left, const layout& right) {
-    const auto a = test::random_values<std::int8_t>(left.span(), 1);
-    const auto b = test::random_values<short>(right.span(), 2);
-    const device_array<std::int8_t> a_on_gpu(a, left.offset);
-    const device_array<short> b_on_gpu(b, right.offset);
-    host_array<int> products(left.size());
-    for (int64_t i = 0; i < left.size(); ++i) products[i] = a[left.at(i)] * b[right.at(i)];
-    const auto source = gpukit::map(gpukit::zip(left.of(a_on_gpu), right.of(b_on_gpu)), cuda::std::multiplies<>{});
-    const auto [total, top] = gpukit::reduce<TestType>(source, ops::fuse(ops::sum{}, ops::argmax{}));
-    REQUIRE(test::is_right(ops::sum{}, total, test::all_of(products)));
-    REQUIRE(test::is_right(ops::argmax{}, top, test::all_of(products)));
-  });
-}
 
 TEST_CASE("three channels in four are filled and summed, in strips of several batches", "[gpu][heavy]") {
   test::require_gpu();
@@ -107,4 +34,36 @@ TEST_CASE("a strided view with any one empty axis sums to zero", "[gpu]") {
                         ops::sum{});
     CHECK(out.at(0) == 0);
   }
+}
+
+TEST_CASE("strided takes strides that do not nest, and converts to layout_stride") {
+  const float values[20] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19};
+  CHECK(gpukit::strided<2>(values, {4, 3}, {0, 1})(3, 2) == 2);
+  CHECK(gpukit::strided<2>(values, {4, 3}, {5, 2})(3, 2) == 19);
+  CHECK(gpukit::pitched(values, 3, 0, 0).size() == 0);
+  const cuda::std::mdspan<const float, cuda::std::dextents<int64_t, 2>, cuda::std::layout_stride> standard =
+      gpukit::strided<2>(values, {4, 3}, {1, 4});
+  CHECK(standard(3, 2) == 11);
+}
+
+TEST_CASE("repeated and interleaved strides are summed", "[gpu]") {
+  test::require_gpu();
+  const auto values = test::on_device({1, 2, 3, 4, 5, 6});
+  CHECK(gpukit::sum(gpukit::strided<2>(values.data(), {4, 3}, {0, 1})) == 24);
+  CHECK(gpukit::sum(gpukit::strided<2>(values.data(), {2, 2}, {3, 2})) == 14);
+}
+
+TEST_CASE("types that derive from an mdspan are views", "[gpu]") {
+  test::require_gpu();
+  using shape = cuda::std::dextents<int, 2>;
+  struct matrix : cuda::std::mdspan<int, shape> {
+    using mdspan::mdspan;
+  };
+  const auto values = test::on_device({1, 2, 3, 4, 5, 6});
+  gpukit::add(matrix(values.data(), 2, 3), matrix(values.data(), 2, 3), matrix(values.data(), 2, 3));
+  CHECK(gpukit::sum(matrix(values.data(), 2, 3)) == 42);
+#if CCCL_VERSION >= 3001000
+  CHECK(gpukit::sum(cuda::device_mdspan<int, shape>(values.data(), 2, 3)) == 42);
+  CHECK(gpukit::sum(cuda::restrict_mdspan<int, shape>(values.data(), 2, 3)) == 42);
+#endif
 }

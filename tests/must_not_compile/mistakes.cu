@@ -1,6 +1,7 @@
 #include <gpukit/gpukit.cuh>
 
 #include <string>
+#include <vector>
 
 using gpukit::view;
 namespace ops = gpukit::ops;
@@ -14,8 +15,8 @@ struct of_a_point {
   __device__ float operator()(point p) const { return p.x; }
 };
 
-// Each body is instantiated whole before the next, which keeps the errors in order.
-void mistakes(float* floats, const float* constants, int* ints, point* points, std::string* strings) {
+// clang-format off
+void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* halves, point* points, std::string* strings) {
   gpukit::policy<2048>{};                                       // error: takes 1 to 1024 threads
   gpukit::sum(floats);                                          // error: wrap a pointer in gpukit::view
   gpukit::sum(view(strings, 1));                                // error: trivially copyable elements
@@ -31,4 +32,10 @@ void mistakes(float* floats, const float* constants, int* ints, point* points, s
   gpukit::transpose(view(floats, 1, 1), view(ints, 1, 1));      // error: the same element type
   gpukit::sum<gpukit::tile_policy<8, 8>>(view(floats, 1));      // error: must be a gpukit::policy
   gpukit::add(view(floats, 1), view(floats, 1), view(ints, 1)); // error: floating-point sums to an array of integers
+  gpukit::add(view(floats, 1), 1.0F, view(floats, 1));          // error: capture the number in the functor
+  gpukit::reduce_into(view(halves, 1), halves, ops::sum{});     // error: reduce with gpukit::ops::sum_as
+  gpukit::reduce_into(view(floats, 1), view(floats, 1), ops::sum{});                     // error: view.data_handle
+  view(std::vector<float>().begin(), 1);                                                 // error: in place of an iterator
+  gpukit::sum(gpukit::map(view(floats, 1), [] __device__(float x) { return x; }));       // error: make it __host__ __device__
+  gpukit::transpose(gpukit::map(view(points, 1, 1), of_a_point{}), view(floats, 1, 1));  // error: with gpukit::transform
 }

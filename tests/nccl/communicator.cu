@@ -35,6 +35,23 @@ TEST_CASE("nccl::reduce gives every rank the whole, and a refused call leaves th
   for (ncclComm_t comm : comms) ncclCommDestroy(comm);
 }
 
+TEST_CASE("inside a group, nccl::reduce never gives an earlier call's result", "[gpu][heavy]") {
+  test::require_gpu();
+  ncclComm_t comm{};
+  REQUIRE(ncclCommInitAll(&comm, 1, nullptr) == ncclSuccess);
+  CHECK(gpukit::nccl::reduce(test::on_device({1, 2}), gpukit::ops::sum{}, comm) == 3);
+  const auto shard = test::on_device({5, 6});
+  REQUIRE(ncclGroupStart() == ncclSuccess);
+  try { // with one rank, NCCL may gather at once
+    CHECK(gpukit::nccl::reduce(shard, gpukit::ops::sum{}, comm) == 11);
+  } catch (const std::invalid_argument& error) {
+    CHECK(std::strstr(error.what(), "ncclGroupStart") != nullptr);
+  }
+  REQUIRE(ncclGroupEnd() == ncclSuccess);
+  CHECK(gpukit::nccl::reduce(shard, gpukit::ops::sum{}, comm) == 11);
+  ncclCommDestroy(comm);
+}
+
 TEST_CASE("nccl::reduce rejects a null communicator") {
   test::rejects(
       [] { gpukit::nccl::reduce(gpukit::view(static_cast<float*>(nullptr), 0), gpukit::ops::argmax{}, nullptr); },

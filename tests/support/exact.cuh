@@ -40,8 +40,9 @@ auto serial_exact_sum(const host_array<T>& values) {
   return exact_state(values.data(), values.size()).rounded();
 }
 
-inline bool is_right(gpukit::ops::exact_sum, float result, elements<float> in) {
-  return same_bits(result, exact_state(in.first, in.count).rounded());
+template <class Result, class T>
+bool is_right(gpukit::ops::exact_sum, Result result, elements<T> in) {
+  return same_value(result, exact_state(in.first, in.count).rounded());
 }
 
 } // namespace test

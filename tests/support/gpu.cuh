@@ -37,30 +37,42 @@ inline bool skips_this_case() {
   return is_sanitized() && count++ % 7 != 0;
 }
 
-/// Device memory that starts as guard bytes throughout, so unwritten outputs show as well as stray writes.
+/// Device memory that starts as guard bytes throughout, so unwritten outputs show as well as stray writes. Guards would
+/// hide a stray read from the sanitizers. Under them, the allocation ends with the array and what is before it is never
+/// written.
 class guarded_bytes {
 public:
   static constexpr unsigned char guard = 0xA5;
-  static constexpr std::int64_t guard_bytes = 256;
 
-  guarded_bytes(std::int64_t bytes, std::int64_t offset) : front_(guard_bytes + offset), bytes_(bytes) {
+  guarded_bytes(std::int64_t bytes, std::int64_t offset, bool may_stay_unwritten = false)
+      : back_(is_sanitized() ? 0 : 256), front_(back_ + offset), bytes_(bytes) {
     void* memory = nullptr;
-    gpukit::check(cudaMalloc(&memory, front_ + bytes + guard_bytes));
+    gpukit::check(cudaMalloc(&memory, std::max<std::int64_t>(front_ + bytes + back_, 1)));
     memory_.reset(static_cast<unsigned char*>(memory));
-    gpukit::check(cudaMemset(memory, guard, front_ + bytes + guard_bytes));
+    if (!is_sanitized()) {
+      gpukit::check(cudaMemset(memory, guard, front_ + bytes + back_));
+    } else if (!may_stay_unwritten) {
+      gpukit::check(cudaMemset(start(), guard, bytes));
+    }
     gpukit::check(cudaStreamSynchronize(nullptr)); // tests go on to use streams that do not wait for this one
   }
 
   /// Waits for the whole device.
   [[nodiscard]] bool guards_intact() const {
-    std::vector<unsigned char> seen(front_ + guard_bytes);
+    if (is_sanitized()) return true;
+    std::vector<unsigned char> seen(front_ + back_);
     download(seen.data(), -front_, front_);
-    download(seen.data() + front_, bytes_, guard_bytes);
+    download(seen.data() + front_, bytes_, back_);
     return std::all_of(seen.begin(), seen.end(), [](unsigned char byte) { return byte == guard; });
   }
 
 protected:
   [[nodiscard]] void* start() const { return memory_.get() + front_; }
+
+  void upload(const void* from) const {
+    gpukit::check(cudaMemcpy(start(), from, bytes_, cudaMemcpyDefault));
+    gpukit::check(cudaStreamSynchronize(nullptr));
+  }
 
   void download(void* to, std::int64_t from, std::int64_t bytes) const {
     gpukit::check(cudaDeviceSynchronize());
@@ -68,6 +80,7 @@ protected:
   }
 
 private:
+  std::int64_t back_;
   std::int64_t front_;
   std::int64_t bytes_;
   std::unique_ptr<unsigned char, gpukit::detail::destroy_with<cudaFree>> memory_;
@@ -112,8 +125,7 @@ public:
       : guarded_bytes(size * sizeof(T), offset * sizeof(T)), size_(size) {}
 
   explicit device_array(const host_array<T>& values, int offset = 0) : device_array(values.size(), offset) {
-    gpukit::check(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyDefault));
-    gpukit::check(cudaStreamSynchronize(nullptr));
+    upload(values.data());
   }
 
   [[nodiscard]] T* data() const { return static_cast<T*>(start()); }
@@ -152,6 +164,7 @@ public:
     ready_.reset(ready);
   }
 
+  [[nodiscard]] cudaGraph_t get() const { return graph_.get(); }
   [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
   void replay() const { gpukit::check(cudaGraphLaunch(ready_.get(), stream())); }
 

@@ -31,6 +31,33 @@ bool same_bits(const T& a, const T& b) {
   return std::memcmp(reinterpret_cast<const char*>(&a), reinterpret_cast<const char*>(&b), sizeof(T)) == 0;
 }
 
+/// Equal bits, or both NaN.
+template <class T>
+bool same_value(const T& a, const T& b) {
+  if constexpr (is_real<T>) {
+    if (std::isnan(exactly(a))) return std::isnan(exactly(b));
+  }
+  return same_bits(a, b);
+}
+
+template <class T>
+T host_sum(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  } else {
+    return static_cast<T>(static_cast<double>(exactly(a)) + static_cast<double>(exactly(b)));
+  }
+}
+
+/// Whether a float or a double is the rounding of something within `error` of `exact`.
+template <class Real>
+bool is_near(Real result, long double exact, long double error) {
+  using limits = std::numeric_limits<Real>;
+  if (!std::isfinite(exact)) return std::isnan(exact) ? std::isnan(result) : result == exact;
+  if (std::isinf(result)) return (result > 0 ? exact : -exact) + error >= limits::max();
+  return std::abs(result - exact) <= error + limits::denorm_min() / 2.0L;
+}
+
 template <class Result, class T>
 bool is_right(gpukit::ops::sum, Result result, elements<T> in) {
   if constexpr (std::is_integral_v<T>) {
@@ -40,11 +67,11 @@ bool is_right(gpukit::ops::sum, Result result, elements<T> in) {
   } else {
     long double total = 0;
     long double magnitudes = 0;
-    for (std::int64_t i = 0; i < in.count; ++i) {
+    for (std::int64_t i = 0; i < in.count && !std::isnan(total); ++i) {
       total += exactly(in[i]);
       magnitudes += std::abs(exactly(in[i]));
     }
-    return std::abs(result - total) <= magnitudes * (sizeof(T) == 8 ? 0x1p-40L : 0x1p-20L);
+    return is_near(result, total, magnitudes * (sizeof(T) == 8 ? 0x1p-40L : 0x1p-20L));
   }
 }
 
@@ -82,25 +109,35 @@ bool are_extremes(const gpukit::minmax_result<Result>& result, elements<T> in, b
   return is_extreme(result.min, in, -1, skip_nan) && is_extreme(result.max, in, 1, skip_nan);
 }
 
-template <class T>
-bool is_right(gpukit::ops::minmax, gpukit::minmax_result<T> result, elements<T> in) {
-  return are_extremes(result, in);
-}
-
-template <class T>
-bool is_right(gpukit::ops::argmax, gpukit::arg_result<T> result, elements<T> in) {
-  return is_extreme(result, in, 1);
+template <template <class, gpukit::detail::side, bool> class Extreme, bool SkipNan, gpukit::detail::side... Sides,
+          class Result, class T>
+bool is_right(gpukit::detail::extremes<Extreme, SkipNan, Sides...>, const Result& result, elements<T> in) {
+  if constexpr (sizeof...(Sides) == 2) {
+    return are_extremes(result, in, SkipNan);
+  } else {
+    return (is_extreme(result, in, Sides == gpukit::detail::side::min ? -1 : 1, SkipNan) && ...);
+  }
 }
 
 template <class T>
 bool is_right(gpukit::ops::moments, gpukit::moments_result result, elements<T> in) {
   long double total = 0;
-  long double squares = 0;
-  for (std::int64_t i = 0; i < in.count; ++i) total += exactly(in[i]);
+  long double magnitudes = 0;
+  for (std::int64_t i = 0; i < in.count && !std::isnan(total); ++i) {
+    total += exactly(in[i]);
+    magnitudes += std::abs(exactly(in[i]));
+  }
   const long double mean = total / in.count;
-  for (std::int64_t i = 0; i < in.count; ++i) squares += (exactly(in[i]) - mean) * (exactly(in[i]) - mean);
-  return result.count == in.count && std::abs(result.mean - mean) <= 1e-12 * (1 + std::abs(mean)) &&
-         std::abs(result.squared_deviations - squares) <= 1e-10 * squares;
+  if (result.count != in.count || !is_near(result.mean, mean, 1e-12L * magnitudes / in.count + 1e-321L)) return false;
+  if (!std::isfinite(mean)) return std::isnan(result.variance());
+  long double residue = 0; // what the rounding of `mean` leaves
+  long double squares = 0;
+  for (std::int64_t i = 0; i < in.count; ++i) residue += exactly(in[i]) - mean;
+  for (std::int64_t i = 0; i < in.count; ++i) {
+    const long double deviation = exactly(in[i]) - mean - residue / in.count;
+    squares += deviation * deviation;
+  }
+  return is_near(result.squared_deviations, squares, 1e-10L * squares);
 }
 
 inline auto compose_affines() { return gpukit::ops::in_order(affine{1, 0}, then{}); }
@@ -109,6 +146,55 @@ inline bool is_right(decltype(compose_affines()), affine result, elements<affine
   affine total{1, 0};
   for (std::int64_t i = 0; i < in.count; ++i) total = then{}(total, in[i]);
   return same_bits(result, total);
+}
+
+/// A reduction of a user's own that needs a workspace: how many elements end in each two bits.
+struct count_endings {
+  static constexpr int workspace_words = 4;
+  struct counts {
+    std::uint64_t of[workspace_words];
+  };
+
+  [[nodiscard]] __host__ __device__ counts identity() const { return {}; }
+  [[nodiscard]] __host__ __device__ counts result(const counts& all) const { return all; }
+  [[nodiscard]] __device__ counts merge(counts a, const counts& b) const {
+    for (int i = 0; i < workspace_words; ++i) a.of[i] += b.of[i];
+    return a;
+  }
+
+  [[nodiscard]] __device__ gpukit::workspace start(gpukit::workspace words) const {
+    for (int i = 0; i < workspace_words; ++i) words[i] = 0;
+    return words;
+  }
+  [[nodiscard]] __device__ gpukit::workspace take(gpukit::workspace words, short x) const {
+    ++words[x & 3];
+    return words;
+  }
+  [[nodiscard]] __device__ counts settle(gpukit::workspace words) const {
+    return {{words[0], words[1], words[2], words[3]}};
+  }
+};
+
+inline bool is_right(count_endings, count_endings::counts result, elements<short> in) {
+  for (std::int64_t i = 0; i < in.count; ++i) --result.of[in[i] & 3];
+  return same_bits(result, count_endings::counts{});
+}
+
+template <class Op, class Result, class T>
+bool is_right(const gpukit::detail::without_nan<Op>& skipping, const Result& result, elements<T> in) {
+  std::vector<T> numbers;
+  for (std::int64_t i = 0; i < in.count; ++i) {
+    if (!std::isnan(exactly(in[i]))) numbers.push_back(in[i]);
+  }
+  return is_right(skipping.op, result, elements<T>{numbers.data(), static_cast<std::int64_t>(numbers.size())});
+}
+
+template <std::size_t Part = 0, class... Ops, class Results, class T>
+bool is_right(const gpukit::detail::fused<Ops...>& all, const Results& results, elements<T> in) {
+  if constexpr (Part + 1 < sizeof...(Ops)) {
+    if (!is_right<Part + 1>(all, results, in)) return false;
+  }
+  return is_right(std::get<Part>(all.ops), cuda::std::get<Part>(results), in);
 }
 
 } // namespace test

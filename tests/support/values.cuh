@@ -3,50 +3,84 @@
 
 #include "gpu.cuh"
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
+#include <gpukit/detail/kernel/numbers.cuh>
 
+#include <cfloat>
+#include <cmath>
 #include <limits>
 #include <random>
 #include <type_traits>
 
 namespace test {
 
-template <class T>
-inline constexpr bool is_real =
-    std::is_floating_point_v<T> || std::is_same_v<T, __half> || std::is_same_v<T, __nv_bfloat16>;
+using gpukit::detail::is_real;
 
 /// Exact for every number type.
 template <class T>
 long double exactly(T x) {
-  if constexpr (is_real<T> && sizeof(T) == 2) {
+  if constexpr (is_real<T> && sizeof(T) <= 2) {
     return static_cast<float>(x);
   } else {
     return x;
   }
 }
 
+template <class T>
+T with_bits(std::uint64_t bits) {
+  T x{};
+  std::memcpy(static_cast<void*>(&x), &bits, sizeof(T));
+  return x;
+}
+
 enum class data : std::uint8_t {
   spread,   ///< any bits for integers and structs; [-1, 1) for reals
   ties,     ///< a few values, with both zeros among the reals
   with_nan, ///< spread, with a few NaN of either sign among the reals
+  infinite, ///< spread, with a few infinities where the type has them, all of one sign if the seed is even
+  tiny,     ///< subnormals and zeros of both signs; small integers
+  huge,     ///< near the type's limits, of both signs
+  far,      ///< close together and far from zero
 };
+
+template <class T>
+T random_real(std::uint64_t bits, std::uint64_t seed, data kind, bool is_rare) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << (8 * sizeof(T) - 1);
+  constexpr double limits[] = {448, std::is_same_v<T, __half> ? 65504 : 3.38e38, FLT_MAX, DBL_MAX};
+  const double spread = static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63;
+  const double few[] = {-0.0, 0.0, seed % 2 == 0 ? 1.0 : -1.0};
+  if (kind == data::ties) return static_cast<T>(few[bits % 3]);
+  if (kind == data::tiny) return with_bits<T>((bits & sign) | (bits >> 8 & (sizeof(T) == 1 ? 3 : 127)));
+  if (kind == data::huge) return static_cast<T>(spread * limits[__builtin_ctz(sizeof(T))]);
+  if (kind == data::far) return static_cast<T>(spread + std::pow(10, sizeof(T) * 3 / 2 - 1));
+  if (kind == data::with_nan && is_rare) return static_cast<T>(std::copysign(NAN, spread));
+  if (kind == data::infinite && is_rare) {
+    const double side = seed % 2 == 0 ? few[2] - static_cast<double>(seed % 4) : spread;
+    if constexpr (std::is_same_v<T, __nv_fp8_e5m2>) return with_bits<T>(side < 0 ? 0xFC : 0x7C); // a cast saturates
+    return static_cast<T>(std::copysign(INFINITY, side));
+  }
+  return static_cast<T>(spread);
+}
+
+template <class T>
+T random_integer(std::uint64_t bits, data kind) {
+  using limits = std::numeric_limits<T>;
+  if (std::is_same_v<T, bool> || kind == data::ties) return static_cast<T>(bits % 2);
+  if (kind == data::tiny) return static_cast<T>(bits % 7 - 3);
+  if (kind == data::huge && bits >> 63 == 0) return static_cast<T>(limits::min() + static_cast<T>(bits % 3));
+  return static_cast<T>(kind == data::huge || kind == data::far ? limits::max() - bits % 100 : bits);
+}
 
 template <class T>
 host_array<T> random_values(std::int64_t size, std::uint64_t seed, data kind = data::spread) {
   std::mt19937_64 random(seed);
   host_array<T> values(size);
+  const std::uint64_t rarity = seed % 3 == 0 ? 20 : size / 3 + 1;
   for (T& x : values) {
     const std::uint64_t bits = random();
     if constexpr (is_real<T>) {
-      const double few[] = {-0.0, 0.0, seed % 2 == 0 ? 1.0 : -1.0};
-      const double nan = std::numeric_limits<double>::quiet_NaN();
-      double value =
-          kind == data::ties ? few[bits % 3] : static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63;
-      if (kind == data::with_nan && bits % (size / 3 + 1) == 0) value = value < 0 ? -nan : nan;
-      x = static_cast<T>(value);
+      x = random_real<T>(bits, seed, kind, bits % rarity == 0);
     } else if constexpr (std::is_integral_v<T>) {
-      x = static_cast<T>(std::is_same_v<T, bool> || kind == data::ties ? bits % 2 : bits);
+      x = random_integer<T>(bits, kind);
     } else {
       for (std::size_t i = 0; i < sizeof(T); ++i) reinterpret_cast<unsigned char*>(&x)[i] = random();
     }

@@ -1,5 +1,9 @@
 // Every kernel, for elements of each width. It is compiled, with each toolchain, but not run.
+#include <complex.h> // it defines a macro named I
+
 #include <gpukit/gpukit.cuh>
+
+#include <cuda_fp8.h>
 
 namespace ops = gpukit::ops;
 using gpukit::view;
@@ -37,6 +41,9 @@ void use_everything() {
   use_everything<float>(nullptr);
   use_everything<double>(nullptr);
   reduce_each_way<float>(nullptr, ops::moments{});
+  reduce_each_way<double>(nullptr, ops::moments{});
+  reduce_each_way<__nv_fp8_e4m3>(nullptr, ops::minmax{});
+  reduce_each_way<bool>(nullptr, ops::sum{});
   reduce_each_way<float>(nullptr, ops::exact_sum{});
   reduce_each_way<int>(nullptr, ops::in_order(0, gpukit::plus{}));
   gpukit::reduce_axis(gpukit::indices(3, 4), 0, view<std::int64_t*>(nullptr, 4), ops::sum{});

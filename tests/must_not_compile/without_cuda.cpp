@@ -1,0 +1,3 @@
+#include <gpukit/elementwise.cuh>
+#include <gpukit/gpukit.cuh>
+#include <gpukit/reduce.cuh>
