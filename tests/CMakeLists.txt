@@ -27,25 +27,12 @@ function(add_variant name source)
   catch_discover_tests(test_${name} TEST_PREFIX "${name}: " TEST_SPEC "~[heavy]" PROPERTIES SKIP_RETURN_CODE 4)
 endfunction()
 
-add_test_programs()
-add_variant(debug elementwise.cu -G)
+# The flags of builds that differ most from the usual one.
 set(other_flags --default-stream=per-thread --use_fast_math -DDEBUG)
-foreach(name numbers streamed views)
-  add_variant(${name}_other_flags ${name}.cu ${other_flags})
-endforeach()
-add_variant(sm_75 chains.cu)
-set_target_properties(test_sm_75 PROPERTIES CUDA_ARCHITECTURES 75-virtual)
-add_variant(no_early_launch chains.cu -DGPUKIT_NO_EARLY_LAUNCH)
 
-if(EXISTS ${CUDAToolkit_BIN_DIR}/../nvvm/lib64)
-  add_variant(lto chains.cu -gencode=arch=compute_75,code=lto_75)
-  set_target_properties(test_lto PROPERTIES CUDA_ARCHITECTURES OFF CUDA_SEPARABLE_COMPILATION ON)
-  string(REGEX REPLACE "^([0-9]+).*" "sm_\\1" lto_target "${CMAKE_CUDA_ARCHITECTURES}")
-  target_link_options(test_lto PRIVATE "$<DEVICE_LINK:-dlto;-arch=${lto_target}>")
-else()
-  message(WARNING "This toolkit has no nvvm/lib64, so link-time optimisation is not tested")
-endif()
-
-foreach(folder differential docs mpfr must_not_compile nccl packaging)
+foreach(folder core shapes runtime transform transpose reduce axis differential docs mpfr must_not_compile nccl packaging)
   add_subdirectory(${folder})
 endforeach()
+
+add_test(NAME "includes point downward, and no header passes 300 lines"
+         COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

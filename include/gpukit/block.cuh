@@ -1,12 +1,12 @@
-// The pieces that gpukit's reductions are made of, for your own kernels.
+// The vectors that gpukit's reductions are made of, for your own kernels.
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/kernel/operators.cuh>
-#include <gpukit/detail/kernel/tile.cuh>
+#include <gpukit/detail/core/arithmetic.cuh>
+#include <gpukit/detail/device/vector.cuh>
 #include <gpukit/policy.cuh>
 #include <gpukit/sources.cuh>
 
@@ -20,7 +20,7 @@ __device__ inline int thread_rank() { return threadIdx.x + blockDim.x * (threadI
 /// Moves a value of any type between lanes, by `shuffle_word` on each of its words.
 template <class T, class ShuffleWord>
 __device__ T shuffle(const T& x, ShuffleWord shuffle_word) {
-  tile<unsigned, ceil_div(sizeof(T), 4)> padded{};
+  vec<unsigned, ceil_div(sizeof(T), 4)> padded{};
   memcpy(padded.words, &x, sizeof(T));
 #pragma unroll
   for (unsigned& word : padded.words) word = shuffle_word(word);

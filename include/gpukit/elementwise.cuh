@@ -2,11 +2,11 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/elementwise/launch.cuh>
-#include <gpukit/detail/kernel/operators.cuh>
+#include <gpukit/detail/core/arithmetic.cuh>
+#include <gpukit/detail/transform/direct.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -29,7 +29,7 @@ void assign(const char* function, const Out& out, const Source& source, cudaStre
   if (check_elementwise(function, target, inputs...) == 0) return;
   (inputs.check_reachable(stream), ...);
   check_reachable(function, "out", target, stream);
-  launch_elementwise<Policy>(out, source, stream);
+  launch_direct<Policy>(out, source, stream);
 }
 
 /// a + b, computed so that no sum is lost that the output has room for.

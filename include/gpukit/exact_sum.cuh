@@ -2,10 +2,10 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/reduce/exact.cuh>
+#include <gpukit/detail/operators/exact_sum.cuh>
 #include <gpukit/reduce.cuh>
 
 GPUKIT_BEGIN_NAMESPACE

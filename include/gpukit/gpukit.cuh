@@ -2,7 +2,7 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
 #include <gpukit/block.cuh>

@@ -2,10 +2,10 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/reduce/extremes.cuh>
+#include <gpukit/detail/operators/extremes.cuh>
 #include <gpukit/reduce.cuh>
 
 GPUKIT_BEGIN_NAMESPACE

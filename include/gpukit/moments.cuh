@@ -2,10 +2,10 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/reduce/moments.cuh>
+#include <gpukit/detail/operators/moments.cuh>
 #include <gpukit/reduce.cuh>
 
 #endif

@@ -1,7 +1,7 @@
 // Launch policies: the first template parameter of every algorithm. They change speed, never correctness.
 #pragma once
 
-#include <gpukit/detail/config.cuh>
+#include <gpukit/detail/core/config.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 

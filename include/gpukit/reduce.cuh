@@ -2,12 +2,12 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
 #include <gpukit/detail/axis/launch.cuh>
-#include <gpukit/detail/reduce/compose.cuh>
-#include <gpukit/detail/reduce/sum.cuh>
+#include <gpukit/detail/operators/adaptors.cuh>
+#include <gpukit/detail/operators/sum.cuh>
 #include <gpukit/detail/reduce/whole.cuh>
 
 GPUKIT_BEGIN_NAMESPACE

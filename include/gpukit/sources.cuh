@@ -2,11 +2,11 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/kernel/lazy_sources.cuh>
-#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/device/lazy_sources.cuh>
+#include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/runtime.cuh>
 
 #include <cuda/std/functional>

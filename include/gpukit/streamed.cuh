@@ -2,7 +2,7 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
 #include <gpukit/detail/reduce/parts.cuh>
@@ -62,7 +62,7 @@ public:
   }
 
   [[nodiscard]] static auto walk(const pipeline::chunk& c) {
-    constexpr int n = Source::traits.tile_size();
+    constexpr int n = Source::traits.vector_size();
     return flat_walk<n>{c.size / n, c.size % n, 0, c.first};
   }
 
@@ -98,8 +98,8 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
     using both = detail::zip_source<std::remove_const_t<decltype(target)>, decltype(in.source)>;
     auto chunk_out = target;
     chunk_out.data = c.buffers + pipeline.chunk_size() * in.source.traits.bytes - c.first * target.traits.bytes;
-    detail::launch_elementwise<Policy>(chunk_out, inputs.on_device(c, pipeline.chunk_size()),
-                                       detail::chunked_source<both>::walk(c), c.stream);
+    detail::launch_direct<Policy>(chunk_out, inputs.on_device(c, pipeline.chunk_size()),
+                                  detail::chunked_source<both>::walk(c), c.stream);
   };
   pipeline.run(0, pipeline.chunks(), launch, given.progress);
 }

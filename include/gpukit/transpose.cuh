@@ -2,10 +2,10 @@
 #pragma once
 
 #ifndef __CUDACC__
-#include <gpukit/detail/needs_cuda.cuh>
+#include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
-#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/detail/transpose/run.cuh>
 #include <gpukit/view.cuh>
 

@@ -1,8 +1,8 @@
 // Views: how arrays are handed to gpukit. A view owns nothing and is a cuda::std::mdspan.
 #pragma once
 
-#include <gpukit/detail/plan/array_info.cuh>
-#include <gpukit/detail/plan/layout.cuh>
+#include <gpukit/detail/core/layout.cuh>
+#include <gpukit/detail/shapes/array_info.cuh>
 
 #include <cstddef>
 

@@ -1,7 +1,7 @@
 // Arrays that exist only as descriptions, for the tests of plans.
 #pragma once
 
-#include <gpukit/detail/plan/array_info.cuh>
+#include <gpukit/detail/shapes/array_info.cuh>
 
 #include <algorithm>
 

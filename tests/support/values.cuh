@@ -3,7 +3,7 @@
 
 #include "gpu.cuh"
 
-#include <gpukit/detail/kernel/numbers.cuh>
+#include <gpukit/detail/core/numbers.cuh>
 
 #include <cfloat>
 #include <cmath>

@@ -2,40 +2,40 @@
 #pragma once
 
 #include <gpukit/detail/axis/columns_plan.cuh>
-#include <gpukit/detail/reduce/fold.cuh>
+#include <gpukit/detail/device/fold.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Element j of each tile.
+/// Element j of each vector.
 template <class T, int N, int Tall>
-__device__ tile<T, Tall> column_of(const tile<T, N> (&rows)[Tall], int j) {
+__device__ vec<T, Tall> column_of(const vec<T, N> (&rows)[Tall], int j) {
   if constexpr (sizeof(T) == 1 && N % 4 == 0 && Tall % 4 == 0) {
     // Columns share the first two permutations, so four words transpose in eight instructions.
     const auto pairs = [&](int i) {
       return __byte_perm(rows[i].words[j / 4], rows[i + 1].words[j / 4], j % 4 < 2 ? 0x5140 : 0x7362);
     };
-    tile<T, Tall> column;
+    vec<T, Tall> column;
 #pragma unroll
     for (int i = 0; i < Tall; i += 4)
       column.words[i / 4] = __byte_perm(pairs(i), pairs(i + 2), j % 2 == 0 ? 0x5410 : 0x7632);
     return column;
   } else {
-    return make_tile<T, Tall>([&](int i) { return rows[i][j]; });
+    return make_vector<T, Tall>([&](int i) { return rows[i][j]; });
   }
 }
 
-/// One thread's N neighbouring columns of a box.
+/// One thread's N neighbouring columns of a tile.
 template <class Policy, class Reduction, class Source, class Plan>
-class column_tile {
-  static constexpr int n = Plan::tile_size;
+class thread_columns {
+  static constexpr int n = Plan::vector_size;
   static constexpr int place_operand = Plan::problem::place_operand;
   using element = typename Reduction::element;
   using place = offsets<Plan::operands>;
 
 public:
-  /// `first` counts in the numbering of the slab's lanes, and the box has `width` elements in a row.
-  __device__ column_tile(const Reduction& reduction, const Source& source, const Plan& plan, int first, int width)
+  /// `first` counts in the numbering of the matrix's phases, and the tile has `width` elements in a row.
+  __device__ thread_columns(const Reduction& reduction, const Source& source, const Plan& plan, int first, int width)
       : reduction_(reduction), source_(source), plan_(plan), first_(first), width_(width) {
 #pragma unroll
     for (auto& r : running_) ::new (&r.value) auto(reduction.start(my_workspace<Policy::threads>()));
@@ -44,17 +44,17 @@ public:
   [[nodiscard]] __device__ bool exists() const { return locate(0).exists; }
 
   /// Takes this thread's part of the `rows` rows from `at` on.
-  __device__ void take_stage(place at, int rows) {
-    const auto [lane, in_row] = plan_.lane_pitch.divide(first_);
-    at.advance(plan_.row.stride, index_t{lane} * plan_.lane_rows);
+  __device__ void take_band(place at, int rows) {
+    const auto [phase, in_row] = plan_.phase_pitch.divide(first_);
+    at.advance(plan_.row.stride, index_t{phase} * plan_.phase_rows);
     at.advance(plan_.across.of, in_row);
-    at.of[place_operand] -= plan_.across.of[place_operand] * in_row; // place_of counts within the run
+    at.of[place_operand] -= plan_.across.of[place_operand] * in_row; // place_of counts within the depth
     place step{};
     step.advance(plan_.row.stride, plan_.step_rows.value());
 
-    // Whole tiles are read where all their rows exist, and not within a tile of the array's ends.
-    const int steps = steps_of(lane, rows);
-    int wide_steps = n > 1 ? steps_of(smaller(locate(n - 1).lane, plan_.lanes - 1), rows) : steps;
+    // Whole vectors are read where all their rows exist, and not within a vector of the array's ends.
+    const int steps = steps_of(phase, rows);
+    int wide_steps = n > 1 ? steps_of(smaller(locate(n - 1).phase, plan_.phases - 1), rows) : steps;
     const auto position = [&](int i) { return at.of[index_operand] + i * step.of[index_operand]; };
     while (n > 1 && wide_steps > 0 && position(wide_steps - 1) + 2 * n > plan_.size) --wide_steps;
 #pragma unroll 1
@@ -62,7 +62,7 @@ public:
       int taken = 1;
       if (n == 1 || (i < wide_steps && position(0) >= n)) {
         taken = smaller(wide_steps - i, Policy::unroll);
-        take_tiles(at, step, taken);
+        take_vectors(at, step, taken);
       } else if constexpr (n > 1) {
         take_singly(at, i, rows);
       }
@@ -71,13 +71,13 @@ public:
     }
   }
 
-  /// Each result gets its states side by side, in the order of their lanes.
-  __device__ void settle_into(typename Reduction::state* of_slab) const {
+  /// Each result gets its states side by side, in the order of their phases.
+  __device__ void settle_into(typename Reduction::state* of_matrix) const {
 #pragma unroll
     for (int j = 0; j < n; ++j) {
       const spot s = locate(opaque(j)); // not worth registers all through the loop
-      const int slot = (s.column * plan_.lanes + s.lane) * plan_.run.value() + s.in_run;
-      if (s.exists) ::new (of_slab + slot) auto(reduction_.settle(running_[j].value));
+      const int slot = (s.column * plan_.phases + s.phase) * plan_.depth.value() + s.in_depth;
+      if (s.exists) ::new (of_matrix + slot) auto(reduction_.settle(running_[j].value));
     }
   }
 
@@ -88,26 +88,26 @@ public:
 
 private:
   struct spot {
-    int lane;
+    int phase;
     int column;
-    int in_run;
+    int in_depth;
     bool exists;
   };
 
   [[nodiscard]] __device__ spot locate(int j) const {
-    const auto [lane, in_row] = plan_.lane_pitch.divide(first_ + j);
-    const auto [column, in_run] = plan_.run.divide(in_row);
-    return {lane, column, in_run, lane < plan_.lanes && in_row < width_};
+    const auto [phase, in_row] = plan_.phase_pitch.divide(first_ + j);
+    const auto [column, in_depth] = plan_.depth.divide(in_row);
+    return {phase, column, in_depth, phase < plan_.phases && in_row < width_};
   }
 
-  [[nodiscard]] __device__ int steps_of(int lane, int rows) const {
-    const int from_first = larger(rows - lane * plan_.lane_rows, 0);
-    if constexpr (Reduction::ordered) return smaller(from_first, plan_.lane_rows);
+  [[nodiscard]] __device__ int steps_of(int phase, int rows) const {
+    const int from_first = larger(rows - phase * plan_.phase_rows, 0);
+    if constexpr (Reduction::ordered) return smaller(from_first, plan_.phase_rows);
     return plan_.step_rows.divide(from_first + plan_.step_rows.value() - 1).quotient;
   }
 
   [[nodiscard]] __device__ index_t place_of(const place& at, int j) const {
-    return at.of[place_operand] + ((locate(j).lane - locate(0).lane) * plan_.run.value() + locate(j).in_run);
+    return at.of[place_operand] + ((locate(j).phase - locate(0).phase) * plan_.depth.value() + locate(j).in_depth);
   }
 
   [[nodiscard]] __device__ static auto cursor(const place& at) {
@@ -118,8 +118,8 @@ private:
     }
   }
 
-  /// A tile from each of `count` rows. Columns that do not exist get elements from elsewhere, and are dropped later.
-  __device__ void take_tiles(place at, place step, int count) {
+  /// A vector from each of `count` rows. Columns that do not exist get elements from elsewhere, and are dropped later.
+  __device__ void take_vectors(place at, place step, int count) {
     for (index_t& offset : step.of) offset = opaque(offset); // or each multiple would get registers of its own
     constexpr int tall = Policy::unroll;
     using fetched = decltype(source_.template fetch<lead_operand>(cursor(at)));
@@ -133,7 +133,7 @@ private:
     const index_t place_step = step.of[place_operand];
 
     if (count == tall) {
-      tile<element, n> rows[tall];
+      vec<element, n> rows[tall];
 #pragma unroll
       for (int i = 0; i < tall; ++i) fetch(i, i);
 #pragma unroll
@@ -162,7 +162,7 @@ private:
 #pragma unroll
     for (int j = 0; j < n; ++j) {
       const spot s = locate(opaque(j));
-      if (!s.exists || step >= steps_of(s.lane, rows)) continue;
+      if (!s.exists || step >= steps_of(s.phase, rows)) continue;
       take(j, read_element(source_, flat_cursor<1, aligned::element>{at.of[index_operand] + j}), place_of(at, j));
     }
   }
@@ -179,7 +179,7 @@ private:
   uninitialized<typename Reduction::running> running_[n];
 };
 
-/// Where the states of a box's results lie.
+/// Where the states of a tile's results lie.
 template <class State>
 struct state_table {
   const State* states;
@@ -208,19 +208,19 @@ __device__ void merge_table(const Reduction& reduction, state_table<State> table
 /// Writes final states. Threads swap them first, so that neighbours write neighbouring results; each thread's lie an
 /// odd number apart from the next one's, which spreads them over the banks.
 template <class Out, class Reduction, class Plan, class State>
-__device__ void write_columns(const Reduction& reduction, const Plan& plan, const typename Plan::box_place& box,
+__device__ void write_columns(const Reduction& reduction, const Plan& plan, const typename Plan::tile_place& tile,
                               const State* states, char* out) {
-  constexpr int n = Plan::tile_size;
+  constexpr int n = Plan::vector_size;
   constexpr int out_operand = Plan::problem::out_operand;
-  const auto [slab, thread] = plan.slab_threads.divide(threadIdx.x);
-  if (slab >= box.slabs) return;
+  const auto [matrix, thread] = plan.matrix_threads.divide(threadIdx.x);
+  if (matrix >= tile.matrices) return;
   const index_t stride = plan.column.stride[out_operand];
-  out += plan.slab_origins(box.first_slab + slab).of[out_operand] + (box.first_column + thread) * stride;
+  out += plan.matrix_origins(tile.first_matrix + matrix).of[out_operand] + (tile.first_column + thread) * stride;
   states += (threadIdx.x - thread) * (n | 1);
 #pragma unroll
-  for (int j = 0; j < n; ++j, out += plan.slab_threads.value() * stride) {
-    const unsigned column = thread + j * plan.slab_threads.value();
-    if (column < box.columns) write_result<Out>(out, reduction, states[column / n * (n | 1) + column % n]);
+  for (int j = 0; j < n; ++j, out += plan.matrix_threads.value() * stride) {
+    const unsigned column = thread + j * plan.matrix_threads.value();
+    if (column < tile.columns) write_result<Out>(out, reduction, states[column / n * (n | 1) + column % n]);
   }
 }
 
@@ -232,62 +232,66 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   using state = typename Reduction::state;
   constexpr int out_operand = Plan::problem::out_operand;
   auto* const shared = after_workspace<state, Policy::threads, Reduction>();
-  const int states_each = plan.lanes * plan.run.value();
+  const int states_each = plan.phases * plan.depth.value();
   const bool needs_merge = states_each > 1 || plan.splits.value() > 1;
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
-    auto box = plan.box(block);
-    const auto thread = plan.slab_threads.divide(threadIdx.x);
-    if (thread.quotient < box.slabs) {
-      column_tile<Policy, Reduction, Source, Plan> mine(reduction, source, plan, thread.remainder * Plan::tile_size,
-                                                        box.columns * plan.run.value());
-      const int first_stage = box.split * plan.stages_each;
-      const int last_stage = mine.exists() ? smaller(first_stage + plan.stages_each, plan.stages) : 0;
+    auto tile = plan.tile(block);
+    const auto thread = plan.matrix_threads.divide(threadIdx.x);
+    if (thread.quotient < tile.matrices) {
+      thread_columns<Policy, Reduction, Source, Plan> mine(
+          reduction, source, plan, thread.remainder * Plan::vector_size, tile.columns * plan.depth.value());
+      const int first_band = tile.split * plan.bands_each;
+      const int last_band = mine.exists() ? smaller(first_band + plan.bands_each, plan.bands) : 0;
 #pragma unroll 1
-      for (int stage = first_stage; stage < last_stage; ++stage) {
-        const auto [outer, row_stage] = plan.row_stages.divide(stage);
-        const auto again = plan.box(opaque(block)); // not worth registers all through the stages
-        auto origin = plan.outer_rows(
-            outer, plan.slab_origins(again.first_slab + plan.slab_threads.divide(opaque<int>(threadIdx.x)).quotient));
+      for (int band = first_band; band < last_band; ++band) {
+        const auto [outer, row_band] = plan.row_bands.divide(band);
+        const auto again = plan.tile(opaque(block)); // not worth registers all through the bands
+        auto origin =
+            plan.outer_rows(outer, plan.matrix_origins(again.first_matrix +
+                                                       plan.matrix_threads.divide(opaque<int>(threadIdx.x)).quotient));
         origin.advance(plan.column.stride, again.first_column);
-        const index_t first_row = index_t{row_stage} * plan.stage_rows;
+        const index_t first_row = index_t{row_band} * plan.band_rows;
         origin.advance(plan.row.stride, first_row);
-        mine.take_stage(origin, smaller<index_t>(plan.stage_rows, plan.row.extent - first_row));
+        mine.take_band(origin, smaller<index_t>(plan.band_rows, plan.row.extent - first_row));
       }
       if (needs_merge) {
-        mine.settle_into(shared + thread.quotient * box.columns * states_each);
+        mine.settle_into(shared + thread.quotient * tile.columns * states_each);
       } else {
-        mine.settle_side_by_side(shared + threadIdx.x * (Plan::tile_size | 1));
+        mine.settle_side_by_side(shared + threadIdx.x * (Plan::vector_size | 1));
       }
     }
-    if (needs_merge || Plan::tile_size > 1) __syncthreads();
-    box = plan.box(opaque(block));
-    if (!needs_merge) return write_columns<Out>(reduction, plan, box, shared, out);
+    if (needs_merge || Plan::vector_size > 1) __syncthreads();
+    tile = plan.tile(opaque(block));
+    if (!needs_merge) return write_columns<Out>(reduction, plan, tile, shared, out);
 
-    // Blocks that share a box finish up a tree: one last block would take too long over so many rows of states.
+    // Blocks that share a tile finish up a tree: one last block would take too long over so many rows of states.
     const int splits = plan.splits.value();
-    const int first_split = box.number * splits;
+    const int first_split = tile.number * splits;
     const int fan_in_bits = 3 + plan.merge_bits;
-    const auto states_of = [&](int split) { return memory.data<state>() + (first_split + split) * plan.box_results(); };
+    const auto states_of = [&](int split) {
+      return memory.data<state>() + (first_split + split) * plan.tile_results();
+    };
     state_table<state> table{shared, states_each, 1, states_each};
-    for (int split = box.split, level = 0;; ++level) {
+    for (int split = tile.split, level = 0;; ++level) {
       const int span = 1 << level * fan_in_bits;
-      merge_table(reduction, table, box.slabs * box.columns, plan.merge_bits, [&](int result, const state& merged) {
-        if (span < splits) {
-          ::new (states_of(split) + result) state(merged);
-          return;
-        }
-        const auto [slab, column] = plan.box_columns.divide(result);
-        const index_t offset = plan.slab_origins(box.first_slab + slab).of[out_operand];
-        write_result<Out>(out + offset + (box.first_column + column) * plan.column.stride[out_operand], reduction,
-                          merged);
-      });
+      merge_table(reduction, table, tile.matrices * tile.columns, plan.merge_bits,
+                  [&](int result, const state& merged) {
+                    if (span < splits) {
+                      ::new (states_of(split) + result) state(merged);
+                      return;
+                    }
+                    const auto [matrix, column] = plan.tile_columns.divide(result);
+                    const index_t offset = plan.matrix_origins(tile.first_matrix + matrix).of[out_operand];
+                    write_result<Out>(out + offset + (tile.first_column + column) * plan.column.stride[out_operand],
+                                      reduction, merged);
+                  });
       if (span >= splits) break;
       split &= -(span << fan_in_bits);
       const int siblings = smaller(1 << fan_in_bits, (splits - split + span - 1) / span);
       __syncthreads();
       if (siblings > 1 && !arrives_last(memory.tickets + first_split + split + level, siblings)) break;
-      table = {states_of(split), 1, span * plan.box_results(), siblings};
+      table = {states_of(split), 1, span * plan.tile_results(), siblings};
     }
   });
 }

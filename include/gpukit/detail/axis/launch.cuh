@@ -4,7 +4,7 @@
 #include <gpukit/detail/axis/columns.cuh>
 #include <gpukit/detail/axis/rows.cuh>
 #include <gpukit/detail/axis/staged.cuh>
-#include <gpukit/detail/operands.cuh>
+#include <gpukit/detail/device/plan_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -22,7 +22,7 @@ class axis_launcher {
   using Out = element_t<Target>;
   using element = typename Reduction::element;
   static constexpr source_traits traits = Source::traits;
-  static constexpr int n = traits.tile_size();
+  static constexpr int n = traits.vector_size();
   static constexpr int element_bytes = sizeof(element);
   static constexpr int state_bytes = sizeof(typename Reduction::state);
   static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
@@ -54,7 +54,7 @@ private:
   }
 
   bool try_staged(const problem& p, char* out) const {
-    // Finding its place costs a thread as much as copying four tiles, so there are few threads with more each.
+    // Finding its place costs a thread as much as copying four vectors, so there are few threads with more each.
     using staging = policy_or<Policy, policy<128, traits.unroll_for(128, n)>>;
     constexpr int unroll = smaller(staging::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
     if constexpr (traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
@@ -90,7 +90,7 @@ private:
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));
-      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.box_results() * state_bytes : 0,
+      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.tile_results() * state_bytes : 0,
                    [&](scratch memory) {
                      launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream, reduction, source,
                                     plan, memory, out);

@@ -1,7 +1,7 @@
 // A reduction along axes, as plans see it: the axes that stay and those that go, each merged and in memory order.
 #pragma once
 
-#include <gpukit/detail/plan/strided_walk.cuh>
+#include <gpukit/detail/shapes/row_walk.cuh>
 
 #include <initializer_list>
 #include <iterator>
@@ -157,7 +157,7 @@ struct block_budget {
 /// The most lanes, as a power of two, that are within a warp and the limit. At least one.
 inline int lane_bits_for(int limit) { return 31 - __builtin_clz(smaller(larger(limit, 1), warp_size)); }
 
-/// Into how many parts to split each of `groups` pieces of work, so that the GPU fills and its last wave is short.
+/// Into how many parts to split each of `groups` vectors of work, so that the GPU fills and its last wave is short.
 /// Each part takes at least one of the `steps` and leaves `bytes_each` in scratch.
 inline index_t choose_splits(index_t groups, index_t steps, index_t bytes_each, const block_budget& budget) {
   constexpr index_t scratch_bytes = 7 << 20;

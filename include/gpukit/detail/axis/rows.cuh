@@ -3,7 +3,7 @@
 #pragma once
 
 #include <gpukit/detail/axis/problem.cuh>
-#include <gpukit/detail/reduce/fold.cuh>
+#include <gpukit/detail/device/fold.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -11,7 +11,7 @@ namespace detail {
 template <int N, int Arrays, int KeptRank, int ReducedRank>
 struct rows_plan {
   using problem = axis_problem<Arrays>;
-  using walk_type = strided_walk<N, problem::operands, ReducedRank>;
+  using walk_type = row_walk<N, problem::operands, ReducedRank>;
 
   walk_type walk;
   axis_counter<problem::operands, KeptRank> origins;
@@ -21,9 +21,10 @@ struct rows_plan {
   index_t blocks;
 
   rows_plan(const problem& p, bool in_order, const block_budget& budget)
-      : walk(plan_strided_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
+      : walk(plan_row_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
         results(p.kept.size()) {
-    const index_t batches = larger(ceil_div(walk.tiles, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
+    const index_t batches =
+        larger(ceil_div(walk.vectors, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
     // A warp for each row merges less than a block, but takes several waves to even out.
     const index_t warp_waves = results * warp_size / (index_t{budget.resident_blocks()} * budget.threads);
     const bool takes_block =
@@ -44,11 +45,11 @@ struct moved_walk {
 
   const Walk& walk;
   offsets<Operands> origin;
-  index_t tiles;
+  index_t vectors;
   index_t loose;
 
   [[nodiscard]] __device__ index_t leading() const { return smaller(walk.leading(origin), loose); }
-  [[nodiscard]] __device__ auto tile(index_t i) const { return walk.tile(i, origin); }
+  [[nodiscard]] __device__ auto vector(index_t i) const { return walk.vector(i, origin); }
   [[nodiscard]] __device__ auto element(index_t i) const { return walk.element(i, origin); }
 };
 
@@ -64,18 +65,18 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   const auto place_of = [&](int block) {
     const auto [group, split] = plan.splits.divide(block);
     const index_t result = index_t{group} * (threads >> plan.lane_bits) + (threadIdx.x >> plan.lane_bits);
-    return cuda::std::pair(result, crew{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, split, splits});
+    return cuda::std::pair(result, team_place{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, split, splits});
   };
   for_each_block<Policy>(plan.blocks, [&](int block) {
     const auto [mine, me] = place_of(block);
     const bool exists = mine < plan.results; // lanes past the end still take part in shuffles
     const moved_walk<typename Plan::walk_type, problem::operands> walk{
-        plan.walk, plan.origins(mine), exists ? plan.walk.tiles : 0, exists ? plan.walk.loose : 0};
+        plan.walk, plan.origins(mine), exists ? plan.walk.vectors : 0, exists ? plan.walk.loose : 0};
     auto state =
         fold_walk<Policy::unroll, problem::place_operand>(reduction, source, walk, me, my_workspace<threads>());
 
     const auto [result, again] = place_of(opaque(block)); // not worth registers all through the loops
-    bool is_final = result < plan.results && again.lane == 0;
+    bool is_final = result < plan.results && again.member == 0;
     if (lanes < threads) {
       state = fold_lanes(state, merging(reduction), lanes);
     } else {

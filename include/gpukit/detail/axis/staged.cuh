@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/axis/staged_plan.cuh>
-#include <gpukit/detail/reduce/fold.cuh>
+#include <gpukit/detail/device/fold.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -11,19 +11,20 @@ namespace detail {
 template <class T>
 inline constexpr int fold_size = sizeof(T) == access_dividing(sizeof(T)) ? widest_access / sizeof(T) : 1;
 
-/// A thread's part in copying `size` elements from position `start` on. Tiles keep their alignment, so the first
+/// A thread's part in copying `size` elements from position `start` on. Vectors keep their alignment, so the first
 /// element lands a little after `stage`.
 template <int Unroll, class T, int N, int Arrays, class Source>
 __device__ void stage_line(T* stage, const Source& source, const staged_plan<N, Arrays>& plan, index_t start, int size,
                            int thread) {
   const int threads = plan.line_threads.value();
   const int shift = plan.shift_of(start);
-  const index_t origin = start - shift; // of tile 0
+  const index_t origin = start - shift; // of vector 0
   const auto padding_before = [&](int element) { return N * plan.slab_size.divide(larger(element, 0)).quotient; };
   int begin = 0;
   int end = static_cast<unsigned>(shift + size + N - 1) / N;
-  if (const index_t tiled = plan.walk.head + plan.walk.tiles * N; origin < plan.walk.head || origin + end * N > tiled) {
-    // No tile covers the ends of the array.
+  if (const index_t tiled = plan.walk.head + plan.walk.vectors * N;
+      origin < plan.walk.head || origin + end * N > tiled) {
+    // No vector covers the ends of the array.
     begin = smaller<index_t>(larger<index_t>(plan.walk.head - origin, 0) / N, end);
     end = smaller<index_t>(larger<index_t>(tiled - origin, 0) / N, end);
 #pragma unroll 1
@@ -35,7 +36,7 @@ __device__ void stage_line(T* stage, const Source& source, const staged_plan<N, 
     if (begin >= end) return;
   }
 
-  // Threads past the end load the last tile again, because the compiler starts loads early only if they are certain.
+  // Threads past the end load the last vector again, because the compiler starts loads early only if they are certain.
   const auto fetch = [&](int i) {
     return source.template fetch<lead_operand>(
         flat_cursor<N, aligned::lead>{origin + static_cast<unsigned>(smaller(i, end - 1) * N)});
@@ -43,7 +44,7 @@ __device__ void stage_line(T* stage, const Source& source, const staged_plan<N, 
   uninitialized<decltype(fetch(0))> loads[Unroll];
 #pragma unroll
   for (int i = 0; i < Unroll; ++i) ::new (&loads[i].value) auto(fetch(begin + thread + i * threads));
-  const auto for_each_tile = [&](auto visit) {
+  const auto for_each_vector = [&](auto visit) {
 #pragma unroll
     for (int i = 0; i < Unroll; ++i) {
       if (const int t = begin + thread + i * threads; t < end)
@@ -51,12 +52,12 @@ __device__ void stage_line(T* stage, const Source& source, const staged_plan<N, 
     }
   };
   if (plan.padding == 0)
-    return for_each_tile([&](int place, const auto& values) { store_tile(stage + place, values); });
-  for_each_tile([&](int place, const auto& values) {
-    store_tile(stage + place + padding_before(place - shift), values);
-    // A tile that spans two slabs goes to both, and the spare parts fall into the padding between them.
+    return for_each_vector([&](int place, const auto& values) { store_vector(stage + place, values); });
+  for_each_vector([&](int place, const auto& values) {
+    store_vector(stage + place + padding_before(place - shift), values);
+    // A vector that spans two slabs goes to both, and the spare parts fall into the padding between them.
     if ((shift | plan.slab_size.value() % N) > 0)
-      store_tile(stage + place + padding_before(place - shift + N - 1), values);
+      store_vector(stage + place + padding_before(place - shift + N - 1), values);
   });
 }
 
@@ -91,7 +92,7 @@ __device__ const T* stage_box(T* stage, const Source& source, const Plan& plan, 
       return stage;
     }
   }
-  constexpr int n = Plan::tile_size;
+  constexpr int n = Plan::vector_size;
   const index_t start = sheet * plan.line_size * plan.lines + first_slab * plan.slab_size.value();
   const int shift = plan.shift_of(start);
   if (const auto [line, thread] = plan.line_threads.divide(threadIdx.x); line < plan.lines) {
@@ -117,15 +118,15 @@ __device__ auto fold_staged(const Reduction& reduction, const Plan& plan, const 
     const T* const top = column + line * plan.line_pitch;
     int row = first;
     if constexpr (N > 1) {
-      // Where it does no harm, a last tile that overlaps is cheaper than several single elements.
+      // Where it does no harm, a last vector that overlaps is cheaper than several single elements.
       const int fewest = Reduction::idempotent && last >= N ? N / 4 + 1 : N;
 #pragma unroll 1
       for (; row + fewest <= last; row += N) {
         row = smaller(row, last - N);
         const T* start = top + row * pitch;
         const auto elements = N == fold_size<T> && pitch == 1
-                                  ? shifted_tile<T, N>::load(start).align()
-                                  : make_tile<T, N>([=](int i) { return start[i * pitch]; });
+                                  ? shifted_vector<T, N>::load(start).align()
+                                  : make_vector<T, N>([=](int i) { return start[i * pitch]; });
         running = reduction.take_tile(running, with_indices<N>(elements, line * plan.rows + row, 1));
       }
     }
@@ -141,7 +142,8 @@ __device__ const T* staged_column(const Plan& plan, const T* box, int result) {
   return box + (result + plan.columns.divide(result).quotient * below_top_row);
 }
 
-/// Fewer elements than a tile, or lines of one row, leave so little work that a thread shares one loop between results.
+/// Fewer elements than a vector, or lines of one row, leave so little work that a thread shares one loop between
+/// results.
 template <int Threads, class Out, class Reduction, class Plan, class T>
 __device__ void reduce_few_rows(const Reduction& reduction, const Plan& plan, const T* box, int results, Out* out) {
   constexpr int together = 4;

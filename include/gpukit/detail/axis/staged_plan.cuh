@@ -51,19 +51,19 @@ std::optional<staged_shape> as_staged(const Problem& p, bool columns_are_slabs, 
 
 /// The shape to stage a problem as, unless another kernel is faster. A thread has room for `each` elements.
 template <class Problem>
-std::optional<staged_shape> choose_staged(const Problem& p, int threads, int each, int tile_size, int out_bytes) {
+std::optional<staged_shape> choose_staged(const Problem& p, int threads, int each, int vector_size, int out_bytes) {
   const int element_bytes = p.arrays[0].element_bytes;
   const auto suits = [&](const std::optional<staged_shape>& s) {
     if (!s) return false;
     if (!p.dense) return s->sheets * s->lines * s->columns == 1 && s->rows <= smaller(threads, 128 * element_bytes);
     // The wider the elements, the sooner the columns kernel has enough rows to pay for its start and its merges.
     if (s->lines > smaller(threads / 4, 32 / smaller(element_bytes, 4))) return false;
-    const index_t room = threads / s->lines * each - tile_size;
+    const index_t room = threads / s->lines * each - vector_size;
     const index_t size = s->rows * s->columns;
-    if (s->lines > 16 && size < tile_size) return false;
+    if (s->lines > 16 && size < vector_size) return false;
     if (s->sheets > 1 && 4 * s->slabs * size < room) return false; // a box ends with its sheet
     // Enough results must share a box to keep its threads busy.
-    if (s->columns > 1) return size <= room / (s->rows < tile_size ? 1 : 3);
+    if (s->columns > 1) return size <= room / (s->rows < vector_size ? 1 : 3);
     if (s->lines > 1) return size <= room / 3;
     return size <= room / (element_bytes == 1 ? 7 : 5);
   };
@@ -76,7 +76,7 @@ std::optional<staged_shape> choose_staged(const Problem& p, int threads, int eac
 template <int N, int Arrays>
 struct staged_plan {
   using problem = axis_problem<Arrays>;
-  static constexpr int tile_size = N;
+  static constexpr int vector_size = N;
 
   bool dense;
   flat_walk<N> walk{};                    ///< if dense
@@ -118,7 +118,7 @@ struct staged_plan {
     blocks = s.sheets * ceil_div(slabs, box_slabs);
     sheet_boxes = divisor<int>(smaller<index_t>(ceil_div(slabs, box_slabs), INT32_MAX));
     padding = size >= 4 * N && (size * element_bytes + 3) % 64 <= 6 ? N : 0;
-    // A line has room for its shift, and for a tile that reaches past its end. It is aligned as it is in memory.
+    // A line has room for its shift, and for a vector that reaches past its end. It is aligned as it is in memory.
     line_pitch = static_cast<int>(((ceil_div(box_slabs * (size + padding), N) + 2) | 1) * N + line_size % N);
     const int most_bits = lane_bits_for(threads / (box_slabs * columns.value()));
     const int line_bits = smaller(most_bits, lane_bits_for(2 * lines - 1));
@@ -129,7 +129,7 @@ struct staged_plan {
     rows_each = fold * (ceil_div(rows, fold << part_bits) | 1);
   }
 
-  /// How far into a tile a position is. Staged tiles keep their alignment.
+  /// How far into a vector a position is. Staged vectors keep their alignment.
   [[nodiscard]] __device__ int shift_of(index_t position) const {
     return static_cast<int>(position - walk.head) & (N - 1);
   }

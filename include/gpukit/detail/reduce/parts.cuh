@@ -16,10 +16,10 @@ struct state_of_part : Reduction {
 
   [[nodiscard]] __device__ result_type result(const result_type& s) const { return s; }
 
-  template <class Tile>
-  [[nodiscard]] __device__ running take_tile(const running& r, Tile tile) const {
-    tile.first += first_index;
-    return Reduction::take_tile(r, tile);
+  template <class Vector>
+  [[nodiscard]] __device__ running take_tile(const running& r, Vector vector) const {
+    vector.first += first_index;
+    return Reduction::take_tile(r, vector);
   }
 };
 

@@ -1,8 +1,8 @@
 // The reduction of a whole array, in one launch.
 #pragma once
 
-#include <gpukit/detail/operands.cuh>
-#include <gpukit/detail/reduce/fold.cuh>
+#include <gpukit/detail/device/fold.cuh>
+#include <gpukit/detail/device/plan_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -43,7 +43,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads,
                   const __grid_constant__ Walk walk, scratch memory, Out* out) {
   wait_for_previous_kernel();
   constexpr int threads = Policy::threads;
-  const crew me{static_cast<int>(threadIdx.x), threads, blockIdx.x, gridDim.x};
+  const team_place me{static_cast<int>(threadIdx.x), threads, blockIdx.x, gridDim.x};
   auto state = fold_walk<Policy::unroll, index_operand>(reduction, source, walk, me, my_workspace<threads>());
   state = fold_block<threads>(state, merging(reduction));
   if (gridDim.x > 1) {
@@ -68,7 +68,7 @@ constexpr int bytes_in_flight(const source_traits& traits) {
 template <class Reduction, class Source>
 using default_reduce_policy =
     policy<Source::traits.contiguous ? 512 : 256,
-           Source::traits.unroll_for(bytes_in_flight<Reduction>(Source::traits), Source::traits.tile_size())>;
+           Source::traits.unroll_for(bytes_in_flight<Reduction>(Source::traits), Source::traits.vector_size())>;
 
 /// A caller with short-lived streams brings scratch of this size, rather than take slots from the pool.
 inline constexpr int own_scratch_blocks = 256;
@@ -89,7 +89,7 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
 
   // No more blocks than run at once: each then loops, and the finish stays short.
   index_t blocks =
-      larger(ceil_div(walk.tiles, threads * chosen::unroll), ceil_div(walk.loose, threads * Walk::loose_unroll));
+      larger(ceil_div(walk.vectors, threads * chosen::unroll), ceil_div(walk.loose, threads * Walk::loose_unroll));
   const kernel_info info = inspect_kernel<kernel>(threads, shared_bytes);
   const int blocks_on_sm = is_heavy && cuda::std::is_same_v<Policy, automatic>
                                ? smaller<int>(info.blocks_on_sm, 768 / threads)

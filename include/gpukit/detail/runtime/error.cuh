@@ -1,7 +1,7 @@
 // How a failed CUDA call is reported.
 #pragma once
 
-#include <gpukit/detail/config.cuh>
+#include <gpukit/detail/core/config.cuh>
 
 #include <stdexcept>
 #include <string>

@@ -5,7 +5,7 @@
 // With several workers at different steps, the CPU, both directions of the link and the GPU are all busy.
 #pragma once
 
-#include <gpukit/detail/runtime/arguments.cuh>
+#include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
 #include <condition_variable>

@@ -1,8 +1,8 @@
 // Streams and events, and what a call must know of its stream.
 #pragma once
 
-#include <gpukit/detail/plan/array_info.cuh>
 #include <gpukit/detail/runtime/device.cuh>
+#include <gpukit/detail/shapes/array_info.cuh>
 
 #include <memory>
 

@@ -1,8 +1,8 @@
 // A permutation with its types erased: words that move between two strided arrays of one shape.
 #pragma once
 
-#include <gpukit/detail/plan/axes.cuh>
-#include <gpukit/detail/plan/divisor.cuh>
+#include <gpukit/detail/shapes/axes.cuh>
+#include <gpukit/detail/shapes/divisor.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

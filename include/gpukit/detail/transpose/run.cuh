@@ -1,7 +1,7 @@
 // From a checked request to its launches.
 #pragma once
 
-#include <gpukit/detail/elementwise/launch.cuh>
+#include <gpukit/detail/transform/direct.cuh>
 #include <gpukit/detail/transpose/in_place_kernels.cuh>
 #include <gpukit/detail/transpose/tile_planner.cuh>
 #include <gpukit/policy.cuh>
@@ -72,7 +72,7 @@ void run_move(const word_move& move, cudaStream_t stream) {
       launch<transpose_kernel<Word, threads>>({plan->tiles, threads, plan->shared_bytes}, stream, *plan);
     } else {
       using array = array_source<Word, max_move_rank, false>;
-      launch_elementwise<automatic>(array(words_of(move, writing)), array(words_of(move, reading)), stream);
+      launch_direct<automatic>(array(words_of(move, writing)), array(words_of(move, reading)), stream);
     }
   });
 }

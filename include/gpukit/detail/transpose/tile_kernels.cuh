@@ -1,7 +1,7 @@
 // The kernel that moves words through shared-memory tiles.
 #pragma once
 
-#include <gpukit/detail/kernel/tile.cuh>
+#include <gpukit/detail/device/vector.cuh>
 #include <gpukit/detail/runtime/launch.cuh>
 #include <gpukit/detail/transpose/tile_map.cuh>
 
@@ -64,7 +64,7 @@ private:
     const int count = place_.in.runs * plan_.in.pieces.value();
     for (int first = thread_; first < count; first += tile_loads_in_flight * Threads) {
       struct {
-        tile<cell, piece_cells> cells;
+        vec<cell, piece_cells> cells;
         cell next;
         int row; ///< with the skew in its two low bits, which saves a register
         int byte;
@@ -79,9 +79,9 @@ private:
         load.end = first + i * Threads < count ? input.end : 0;
         const int skew = word_bytes < 4 ? static_cast<int>(input.address % 4) : 0;
         load.row = opaque(run * plan_.layout.pitch + skew);
-        const auto* address = global_pointer<const tile<cell, piece_cells>>(input.address - skew) + piece;
+        const auto* address = global_pointer<const vec<cell, piece_cells>>(input.address - skew) + piece;
         const bool wanted = larger(load.byte, 0) < load.end;
-        if (wanted) load.cells = load_tile<cell, piece_cells>(address);
+        if (wanted) load.cells = load_vector<cell, piece_cells>(address);
         if (wanted && skew > 0) load.next = *reinterpret_cast<const cell*>(address + 1);
       }
 #pragma unroll
@@ -147,9 +147,9 @@ private:
       const output_run output = outputs_[run];
       const int first = output.begin - output.lead + piece * piece_words;
       if (first < output.begin || first + piece_words > output.end) continue;
-      store_tile(global_pointer<uint4>(output.sector) + piece, make_tile<Word, piece_words>([&](int i) {
-                   return shared<Word>(plan_.layout.template offset<Levels>(output.column, first + i));
-                 }));
+      store_vector(global_pointer<uint4>(output.sector) + piece, make_vector<Word, piece_words>([&](int i) {
+                     return shared<Word>(plan_.layout.template offset<Levels>(output.column, first + i));
+                   }));
     }
   }
 

@@ -1,0 +1,175 @@
+// The count, mean and variance. A state sums distances from a pivot near the mean, so that a large mean cancels
+// nothing and no element needs a division.
+#pragma once
+
+#include <gpukit/detail/operators/sum.cuh>
+
+namespace gpukit {
+
+struct moments_result {
+  std::int64_t count;
+  double mean;               ///< NaN if count is 0
+  double squared_deviations; ///< the sum of (x - mean)^2
+
+  /// ddof = 1 gives the sample variance. NaN unless count > ddof.
+  [[nodiscard]] __host__ __device__ double variance(double ddof = 0) const {
+    const double freedom = static_cast<double>(count) - ddof;
+    return freedom > 0 ? squared_deviations / freedom : cuda::std::numeric_limits<double>::quiet_NaN();
+  }
+};
+
+} // namespace gpukit
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+__host__ __device__ inline bool is_finite(double x) { return x * 0 == 0; }
+
+/// The pivot is always finite. Infinities and NaN show in the sum.
+struct moments_state {
+  double count; ///< exact up to 2^53, and saves a conversion in every merge
+  double pivot;
+  double sum;
+  double squares;
+
+  /// Past this, a step may have overflowed. Only double elements get so far.
+  static constexpr double safe_squares = 0x1p1000;
+
+  /// The state with this mean as its pivot.
+  __host__ __device__ static moments_state around(double count, double mean, double squares) {
+    return is_finite(mean) ? moments_state{count, mean, 0, squares}
+                           : moments_state{count, 0, mean, not_a_number<double>()};
+  }
+
+  [[nodiscard]] __host__ __device__ double mean() const { return pivot + sum / count; }
+  [[nodiscard]] __host__ __device__ double squared_deviations() const {
+    const double deviations = squares - sum * (sum / count);
+    return deviations < 0 ? 0 : deviations;
+  }
+
+  /// The same elements, with each distance longer by `shift`.
+  [[nodiscard]] __host__ __device__ moments_state shifted(double shift, double new_pivot) const {
+    const double new_sum = sum + count * shift;
+    return {count, new_pivot, new_sum, squares + shift * (sum + new_sum)};
+  }
+  [[nodiscard]] __host__ __device__ moments_state moved_to(double new_pivot) const {
+    return shifted(pivot - new_pivot, new_pivot);
+  }
+
+  /// A pivot for `elements` whose distances from this one add up to `total`. Any value near their mean will do, so
+  /// float's quick reciprocal is enough.
+  [[nodiscard]] __host__ __device__ double pivot_for(double total, double elements) const {
+    const double near_mean = pivot + total * (1.0F / static_cast<float>(elements));
+    return is_finite(near_mean) ? near_mean : pivot;
+  }
+};
+
+/// Chan's formula, with means scaled down so that they cannot overflow. It is slow, and so only for huge values.
+__host__ __device__ inline __noinline__ moments_state merge_huge(moments_state a, moments_state b) {
+  if (a.count == 0) return b;
+  const double count = a.count + b.count;
+  const double left = a.mean();
+  const double right = b.mean();
+  const double mean = (left * 0x1p-64 * a.count + right * 0x1p-64 * b.count) / count * 0x1p64;
+  const double between = (right - left) * (a.count * b.count / count) * (right - left);
+  return moments_state::around(count, smaller(larger(mean, smaller(left, right)), larger(left, right)),
+                               a.squared_deviations() + b.squared_deviations() + between);
+}
+
+template <class T>
+struct moments_of {
+  static_assert(is_number<T>, "gpukit::ops::moments takes real numbers or integers");
+  using state = moments_state;
+
+  [[nodiscard]] __host__ __device__ state identity() const { return {}; }
+
+  [[nodiscard]] __host__ __device__ state take(state s, T x) const { return take_all<1>(s, &x); }
+
+  template <class Vector>
+  [[nodiscard]] __device__ state take_tile(state s, const Vector& vector) const {
+    constexpr int n = Vector::size;
+    if constexpr (is_integer && sizeof(T) == 1 && n % 4 == 0) { // bytes are too many to convert one by one
+      s = with_pivot(s, vector[0]);
+      const auto bytes = packed<T, n>(vector.elements);
+      const double sum = sum_packed(bytes);
+      decltype(sum_packed(bytes)) squares = 0;
+#pragma unroll
+      for (const decltype(squares) word : bytes.words) squares = __dp4a(word, word, squares);
+      const double distances = sum - n * s.pivot;
+      return {s.count + n, s.pivot, s.sum + distances, s.squares + (squares - s.pivot * (sum + distances))};
+    } else {
+      return take_all<n>(s, vector);
+    }
+  }
+
+  [[nodiscard]] __host__ __device__ state merge(state a, state b) const {
+    if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+    const double pivot = a.pivot_for(a.sum + b.sum + b.count * (b.pivot - a.pivot), a.count + b.count);
+    const state left = a.moved_to(pivot);
+    const state right = b.moved_to(pivot);
+    const state both{a.count + b.count, pivot, left.sum + right.sum, left.squares + right.squares};
+    return can_be_huge && !(both.squares <= state::safe_squares) ? merge_huge(a, b) : both;
+  }
+
+  [[nodiscard]] __host__ __device__ moments_result result(state s) const {
+    // Doubles near a long integer are up to 2048 apart. A shift by a whole number takes that gap out exactly.
+    const state centred = is_long ? s.shifted(-rint(s.sum / s.count), 0) : s;
+    return {static_cast<std::int64_t>(s.count), s.mean(), centred.squared_deviations()};
+  }
+
+private:
+  static constexpr bool is_integer = cuda::std::is_integral_v<T>;
+  static constexpr bool is_long = is_integer && sizeof(T) >= 8;
+  static constexpr bool can_be_huge = cuda::std::is_same_v<T, double>;
+
+  /// The first element is the first pivot.
+  __host__ __device__ static state with_pivot(state s, T x) {
+    if (s.count == 0 && is_finite(convert<double>(x))) s.pivot = convert<double>(x);
+    return s;
+  }
+
+  __host__ __device__ static double distance(T x, double pivot) {
+    if constexpr (is_long) { // a double holds each half exactly, but not the whole
+      const auto low = static_cast<std::uint32_t>(x);
+      return static_cast<double>(x - low) - pivot + low;
+    } else {
+      return convert<double>(x) - pivot;
+    }
+  }
+
+  template <int N, class Elements>
+  __host__ __device__ static state take_all(state before, const Elements& elements) {
+    state s = with_pivot(before, elements[0]);
+    s.count += N;
+    GPUKIT_UNROLL(N)
+    for (int i = 0; i < N; ++i) {
+      const double from_pivot = distance(elements[i], s.pivot);
+      s.sum += from_pivot;
+      s.squares += from_pivot * from_pivot;
+    }
+    if (can_be_huge && s.squares > state::safe_squares) {
+      GPUKIT_UNROLL(N)
+      for (int i = 0; i < N; ++i) before = merge_huge(before, state::around(1, convert<double>(elements[i]), 0));
+      return before;
+    }
+    // The first element may be far from the rest, so the pivot follows the mean each time the count doubles.
+    const auto binade = [](double count) { return static_cast<int>(from_bits<std::uint64_t>(count) >> 52); };
+    const bool has_doubled = binade(s.count) > larger(binade(before.count), binade(32));
+    return !(is_integer && sizeof(T) == 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
+  }
+};
+
+} // namespace detail
+
+namespace ops {
+
+/// Gives a moments_result, computed in double.
+struct moments {
+  template <class T>
+  [[nodiscard]] detail::moments_of<T> for_element() const {
+    return {};
+  }
+};
+
+} // namespace ops
+GPUKIT_END_NAMESPACE

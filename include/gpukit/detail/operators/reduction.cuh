@@ -1,0 +1,176 @@
+// The form of a reduction, which docs/reductions.md describes, with its optional parts filled in. Kernels see only
+// this.
+#pragma once
+
+#include <gpukit/detail/core/convert.cuh>
+#include <gpukit/view.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+
+/// A thread's own 64-bit words of shared memory. They interleave with other threads', so no two lanes share a bank.
+struct workspace {
+  std::uint64_t* first;
+  int stride;
+
+  __host__ __device__ std::uint64_t& operator[](int i) const {
+#ifdef __CUDA_ARCH__
+    // Inside a state, the compiler loses track of the memory space. Told by __builtin_assume, nvcc 13.0 drops live
+    // code.
+    const auto address = detail::opaque(static_cast<unsigned>(__cvta_generic_to_shared(first)));
+    return static_cast<std::uint64_t*>(__cvta_shared_to_generic(address))[i * stride];
+#else
+    return first[i * stride];
+#endif
+  }
+  [[nodiscard]] __host__ __device__ workspace after(int words) const { return {first + words * stride, stride}; }
+};
+
+namespace detail {
+
+template <class T>
+using ref = const T&;
+
+template <class Op, class T>
+using bound_member = decltype(cuda::std::declval<ref<Op>>().template for_element<T>());
+
+/// A reduction that is generic over element types, as the one for T.
+template <class T, class Op>
+auto bound_to(const Op& op) {
+  if constexpr (is_valid<bound_member, Op, T>) {
+    return op.template for_element<T>();
+  } else {
+    return op;
+  }
+}
+
+template <class Op>
+using identity_member = decltype(cuda::std::declval<ref<Op>>().identity());
+template <class Op, class... Arguments>
+using take_member = decltype(cuda::std::declval<ref<Op>>().take(cuda::std::declval<Arguments>()...));
+template <class Op, class... Arguments>
+using take_tile_member = decltype(cuda::std::declval<ref<Op>>().take_tile(cuda::std::declval<Arguments>()...));
+template <class Op>
+using start_member = decltype(cuda::std::declval<ref<Op>>().start(workspace{}));
+template <class Op>
+using ordered_member = cuda::std::enable_if_t<Op::ordered>;
+template <class Op>
+using needs_elements_member = cuda::std::enable_if_t<Op::needs_elements>;
+template <class Op>
+using idempotent_member = cuda::std::enable_if_t<Op::idempotent>;
+template <class Op>
+using passes_indices_on = cuda::std::enable_if_t<!Op::uses_indices>; // to reductions inside it that ignore them
+
+template <class Op, bool = is_valid<start_member, Op>>
+struct running_form {
+  using type = identity_member<Op>;
+  static constexpr int words = 0;
+};
+template <class Op>
+struct running_form<Op, true> {
+  using type = start_member<Op>;
+  static constexpr int words = Op::workspace_words;
+};
+
+/// N elements that are `step` apart in the numbering of the array, starting at index `first`.
+template <int N, class Elements>
+struct indexed_vector {
+  static constexpr int size = N;
+
+  Elements elements;
+  index_t first;
+  index_t step;
+
+  __device__ auto operator[](int i) const { return elements[i]; }
+  [[nodiscard]] __device__ index_t index(int i) const { return first + i * step; }
+};
+
+template <int N, class Elements>
+__device__ indexed_vector<N, Elements> with_indices(const Elements& elements, index_t first, index_t step) {
+  return {elements, first, step};
+}
+
+template <class Op, class T>
+struct reduction {
+  static_assert(is_valid<identity_member, Op>,
+                "gpukit takes a reduction here: one from gpukit::ops, or a type with identity, take, merge and result");
+
+  using element = T;
+  using state = identity_member<Op>;
+  using running = typename running_form<Op>::type; ///< what a thread keeps while it takes elements
+  using result_type = decltype(cuda::std::declval<ref<Op>>().result(cuda::std::declval<state>()));
+
+  static constexpr int workspace_words = running_form<Op>::words;
+  static constexpr bool takes_index = !is_valid<take_member, Op, running, T>;
+  static constexpr bool uses_indices = takes_index && !is_valid<passes_indices_on, Op>;
+  static constexpr bool ordered = is_valid<ordered_member, Op>;
+  static constexpr bool idempotent = is_valid<idempotent_member, Op>;
+  static constexpr bool needs_elements = is_valid<needs_elements_member, Op>;
+
+  static_assert(!takes_index || is_valid<take_member, Op, running, T, index_t>,
+                "this reduction's take(state, element) does not accept the elements of this input");
+  static_assert(is_plain_data<state> && is_plain_data<result_type> && cuda::std::is_copy_assignable_v<state>,
+                "the state and the result of a reduction must be trivially copyable and assignable");
+
+  Op op;
+
+  [[nodiscard]] __host__ __device__ state identity() const { return op.identity(); }
+  [[nodiscard]] __device__ state merge(const state& a, const state& b) const { return op.merge(a, b); }
+  [[nodiscard]] __host__ __device__ result_type result(const state& s) const { return op.result(s); }
+
+  [[nodiscard]] __device__ running start([[maybe_unused]] workspace words) const {
+    if constexpr (is_valid<start_member, Op>) {
+      return op.start(words);
+    } else {
+      return op.identity();
+    }
+  }
+
+  [[nodiscard]] __device__ state settle(const running& r) const {
+    if constexpr (is_valid<start_member, Op>) {
+      return op.settle(r);
+    } else {
+      return r;
+    }
+  }
+
+  [[nodiscard]] __device__ running take(const running& r, const T& x, [[maybe_unused]] index_t index) const {
+    if constexpr (takes_index) {
+      return op.take(r, x, index);
+    } else {
+      return op.take(r, x);
+    }
+  }
+
+  template <class Vector>
+  [[nodiscard]] __device__ running take_tile(running r, const Vector& vector) const {
+    if constexpr (Vector::size > 1 && is_valid<take_tile_member, Op, running, Vector>) {
+      return op.take_tile(r, vector);
+    } else {
+#pragma unroll
+      for (int i = 0; i < Vector::size; ++i) r = take(r, vector[i], vector.index(i));
+      return r;
+    }
+  }
+};
+
+template <class Op, class T>
+using reduction_t = reduction<decltype(detail::bound_to<T>(cuda::std::declval<Op>())), T>;
+
+template <class T, class Op>
+reduction_t<Op, T> make_reduction(const Op& op) {
+  return {detail::bound_to<T>(op)};
+}
+
+template <class Reduction>
+__device__ auto merging(const Reduction& reduction) {
+  using state = typename Reduction::state;
+  return [&](const state& a, const state& b) { return reduction.merge(a, b); };
+}
+
+} // namespace detail
+
+/// The type of what the reduction Op gives for elements of type T.
+template <class Op, class T>
+using result_t = typename detail::reduction_t<Op, cuda::std::remove_cv_t<T>>::result_type;
+
+GPUKIT_END_NAMESPACE

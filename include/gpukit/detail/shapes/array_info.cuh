@@ -1,0 +1,104 @@
+// What plans and argument checks know of an array, with its element type erased.
+#pragma once
+
+#include <gpukit/detail/core/config.cuh>
+
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+inline constexpr int max_rank = 16;
+
+/// Every report of misuse goes through here.
+[[noreturn]] inline void reject(const char* function, const std::string& reason) {
+  throw std::invalid_argument(std::string("gpukit::") + function + ": " + reason);
+}
+
+/// Here and in array_info, entries past the rank are left unset: clearing them would be most of a small call's cost.
+struct shape {
+  int rank;
+  index_t extent[max_rank];
+
+  shape() : rank(0) {}
+  explicit shape(int axes) : rank(axes) {}
+  shape(std::initializer_list<index_t> extents) : shape() {
+    for (const index_t n : extents) extent[rank++] = n;
+  }
+
+  /// Precondition: check_extents passes.
+  [[nodiscard]] index_t size() const {
+    index_t product = 1;
+    for (int d = 0; d < rank; ++d) product *= extent[d];
+    return product;
+  }
+
+  bool operator==(const shape& other) const {
+    bool same = rank == other.rank;
+    for (int d = 0; same && d < rank; ++d) same = extent[d] == other.extent[d];
+    return same;
+  }
+  bool operator!=(const shape& other) const { return !(*this == other); }
+};
+
+/// As in "[3, 4]".
+template <class Integer>
+std::string list_text(const Integer* values, int count) {
+  std::string text = "[";
+  for (int i = 0; i < count; ++i) text += (i > 0 ? ", " : "") + std::to_string(values[i]);
+  return text + "]";
+}
+
+inline std::string to_string(const shape& s) { return list_text(s.extent, s.rank); }
+
+/// Far beyond any memory, and low enough that sums of a few offsets cannot overflow.
+inline constexpr index_t max_bytes = index_t{1} << 60;
+
+inline void check_extents(const char* function, const char* argument, const shape& s, index_t element_bytes) {
+  index_t bytes = element_bytes;
+  for (int d = 0; d < s.rank; ++d) {
+    if (s.extent[d] < 0) reject(function, argument + (" has a negative extent: " + to_string(s)));
+    if (__builtin_mul_overflow(bytes, larger<index_t>(s.extent[d], 1), &bytes) || bytes > max_bytes) {
+      reject(function, argument + (" has extents that overflow: " + to_string(s)));
+    }
+  }
+}
+
+inline void check_axis(const char* function, index_t axis, const shape& s) {
+  if (axis < 0 || axis >= s.rank) reject(function, "axis " + std::to_string(axis) + " is not in shape " + to_string(s));
+}
+
+struct array_info {
+  std::uintptr_t address;
+  int element_bytes;
+  int alignment;
+  detail::shape shape;
+  index_t stride[max_rank]; ///< in bytes, because a pitch need not be a whole number of elements
+
+  /// The caller sets the extents and the strides.
+  array_info(std::uintptr_t start, int bytes_each, int aligned_to, int rank)
+      : address(start), element_bytes(bytes_each), alignment(aligned_to), shape(rank) {}
+  array_info() : array_info(0, 1, 1, 0) {}
+
+  /// From the first byte to just past the last. Precondition: not empty.
+  [[nodiscard]] index_t span_bytes() const {
+    index_t bytes = element_bytes;
+    for (int d = 0; d < shape.rank; ++d) bytes += (shape.extent[d] - 1) * stride[d];
+    return bytes;
+  }
+
+  /// Row-major with no gaps.
+  [[nodiscard]] bool is_contiguous() const {
+    index_t expected = element_bytes;
+    for (int d = shape.rank - 1; d >= 0; --d) {
+      if (shape.extent[d] > 1 && stride[d] != expected) return false;
+      expected *= shape.extent[d];
+    }
+    return true;
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

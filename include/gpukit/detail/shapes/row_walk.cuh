@@ -1,0 +1,172 @@
+// The walk of arrays with any strides, row after row.
+#pragma once
+
+#include <gpukit/detail/shapes/divisor.cuh>
+#include <gpukit/detail/shapes/flat_walk.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+template <int Operands>
+struct offsets {
+  index_t of[Operands];
+
+  __host__ __device__ void advance(const index_t (&stride)[Operands], index_t count) {
+    for (int i = 0; i < Operands; ++i) of[i] += stride[i] * count;
+  }
+};
+
+/// The place of N elements in any arrays.
+template <int N, aligned Aligned, int Operands>
+struct strided_cursor {
+  static constexpr int size = N;
+  static constexpr aligned alignment = Aligned;
+
+  offsets<Operands> first;
+  offsets<Operands> steps;
+
+  [[nodiscard]] __host__ __device__ index_t offset(int operand, int) const { return first.of[operand]; }
+  [[nodiscard]] __host__ __device__ index_t step(int operand, int) const { return steps.of[operand]; }
+};
+
+/// Loose elements that are a fixed step apart.
+template <int Operands>
+struct strip {
+  offsets<Operands> top;
+  offsets<Operands> down;
+  int size;
+
+  template <int N>
+  [[nodiscard]] __host__ __device__ strided_cursor<N, aligned::element, Operands> vector(int first) const {
+    offsets<Operands> at = top;
+    offsets<Operands> step = down;
+    for (index_t& offset : step.of) offset = opaque(offset); // or each multiple would get registers of its own
+    at.advance(step.of, first);
+    return {at, step};
+  }
+};
+
+/// Turns a row-major count over at most Rank axes into offsets.
+template <int Operands, int Rank>
+class axis_counter {
+public:
+  axis_counter() = default;
+
+  explicit axis_counter(const axis_list<Operands>& list) : inner_axes_(larger(list.rank - 1, 0)) {
+    for (int d = 0; d < smaller(list.rank, Rank); ++d) {
+      if (d > 0) extent_[d] = divisor<index_t>(list.axes[d].extent);
+      for (int i = 0; i < Operands; ++i) stride_[d][i] = list.axes[d].stride[i];
+    }
+  }
+
+  __host__ __device__ offsets<Operands> operator()(index_t count, offsets<Operands> at = {}) const {
+    if constexpr (Rank > 1) {
+      GPUKIT_UNROLL(1)
+      for (int d = inner_axes_; d > 0; --d) {
+        const auto [outer, coordinate] = extent_[d].divide(count);
+        at.advance(stride_[d], coordinate);
+        count = outer;
+      }
+    }
+    at.advance(stride_[0], count);
+    return at;
+  }
+
+private:
+  int inner_axes_ = 0;
+  divisor<index_t> extent_[larger(Rank, 1)];
+  index_t stride_[larger(Rank, 1)][Operands]{};
+};
+
+/// The row of vector i, and its place there. Often there is only one row, which is worth a branch.
+__host__ __device__ inline divisor<index_t>::division row_of(const divisor<index_t>& in_row, index_t i) {
+  if (i < in_row.value()) return {0, i};
+  return in_row.divide(i);
+}
+
+/// Rows of any arrays with at most Rank axes.
+template <int N, int Operands, int Rank>
+struct row_walk {
+  static constexpr int vector_size = N;
+  static constexpr int loose_unroll = 4; // all may be loose
+
+  index_t vectors;
+  index_t loose;
+  index_t vectors_length; ///< the elements of one row that are in vectors
+  divisor<index_t> vectors_in_row;
+  divisor<index_t> loose_in_row;
+  head_rule head;
+  offsets<Operands> steps{};
+  axis_counter<Operands, Rank - 1> rows;
+
+  row_walk(const row_cut& cut, const axis<Operands>& row, const axis_list<Operands>& others)
+      : vectors(cut.vectors * others.size()), loose(cut.loose * others.size()), vectors_length(cut.vectors * N),
+        vectors_in_row(larger<index_t>(cut.vectors, 1)), loose_in_row(larger<index_t>(cut.loose, 1)), head(cut.head),
+        rows(others) {
+    steps.advance(row.stride, 1);
+  }
+
+  /// As in flat_walk. Precondition: there is one row, or only one kind of vector.
+  [[nodiscard]] __host__ __device__ index_t leading(const offsets<Operands>& origin = {}) const {
+    return smaller<index_t>(head_at(origin), loose);
+  }
+
+  [[nodiscard]] __host__ __device__ auto vector(index_t i, const offsets<Operands>& origin = {}) const {
+    const auto [row, in_row] = split(vectors_in_row, i);
+    return vector_in(rows(row, origin), in_row);
+  }
+
+  [[nodiscard]] __host__ __device__ auto element(index_t i, const offsets<Operands>& origin = {}) const {
+    const auto [row, in_row] = split(loose_in_row, i);
+    return element_in(rows(row, origin), in_row);
+  }
+
+  [[nodiscard]] __host__ __device__ auto vector_in(offsets<Operands> row, index_t i) const {
+    row.advance(steps.of, head_at(row) + i * N);
+    return strided_cursor<N, aligned::lead, Operands>{row, steps};
+  }
+
+  [[nodiscard]] __host__ __device__ auto element_in(offsets<Operands> row, index_t i) const {
+    row.advance(steps.of, i < head_at(row) ? i : i + vectors_length);
+    return strided_cursor<1, aligned::element, Operands>{row, steps};
+  }
+
+private:
+  __host__ __device__ static divisor<index_t>::division split(const divisor<index_t>& in_row, index_t i) {
+    return Rank > 1 ? row_of(in_row, i) : divisor<index_t>::division{0, i};
+  }
+
+  [[nodiscard]] __host__ __device__ int head_at(const offsets<Operands>& row) const {
+    return head(row.of[smaller(lead_operand, Operands - 1)]);
+  }
+};
+
+/// The axes of arrays of one shape. Operands past the arrays get strides of 0.
+template <int Operands>
+axis_list<Operands> axes_of(const shape& s, const array_info* arrays, int count, bool with_indices) {
+  axis_list<Operands> list;
+  list.rank = s.rank;
+  index_t index_stride = with_indices ? 1 : 0; // strides of 0 never stop two axes from merging
+  for (int d = s.rank - 1; d >= 0; --d) {
+    list.axes[d] = {s.extent[d], {index_stride}};
+    for (int i = 0; i < count; ++i) list.axes[d].stride[1 + i] = arrays[i].stride[d];
+    index_stride *= s.extent[d];
+  }
+  return list;
+}
+
+/// Walks `axes` in the lead's memory order, unless they must stay in order. The walk may later be moved along
+/// `origins`.
+template <int N, int Rank, int Operands>
+row_walk<N, Operands, Rank> plan_row_walk(axis_list<Operands> axes, const array_info* arrays, int count, bool in_order,
+                                          axis_list<Operands> origins = {}) {
+  axes = merged(count > 0 && !in_order ? sorted_by_stride(axes, lead_operand) : axes);
+  const axis<Operands> row = axes.pop_back();
+  for (const auto& other : axes) origins.push_back(other);
+  row_cut cut = cut_rows<N>(arrays, count, row, origins);
+  if (in_order && axes.rank > 0 && cut.loose > 0) cut = {{}, 0, row.extent};
+  return {cut, row, axes};
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,162 @@
+// The walk of strided arrays whose elements may go in any order. It improves on row after row in three ways:
+//
+//   - Finding a loose element costs more than moving it, so a thread finds a strip of them down the rows.
+//   - Batches of strips are dealt out between those of vectors, so a sector that both touch is fetched once.
+//   - If an input's neighbours lie down the rows, as when it is transposed, vectors are numbered down bands of rows:
+//
+//         0  1  6  7 12 13        A warp then covers a patch, and uses whole sectors of every array.
+//         2  3  8  9 14 15
+//         4  5 10 11 16 17
+#pragma once
+
+#include <gpukit/detail/shapes/row_walk.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The numbering of vectors in the diagram above.
+class band_order {
+public:
+  band_order(index_t rows, index_t vectors_in_row, index_t height, int across)
+      : band_vectors_(height * larger<index_t>(vectors_in_row, 1)), height_(height),
+        last_height_(larger<index_t>(rows % height, 1)), whole_bands_(rows / height),
+        across_bits_(__builtin_ctz(across)) {}
+
+  /// The row, and the vector in it.
+  __host__ __device__ divisor<index_t>::division operator()(index_t i) const {
+    if (height_.value() == 1) return row_of(band_vectors_, i);
+    const auto [band, in_band] = band_vectors_.divide(i);
+    const auto [patch, row] = (band < whole_bands_ ? height_ : last_height_).divide(in_band >> across_bits_);
+    return {band * height_.value() + row, (patch << across_bits_) + (in_band & ((1 << across_bits_) - 1))};
+  }
+
+private:
+  divisor<index_t> band_vectors_;
+  divisor<index_t> height_;
+  divisor<index_t> last_height_;
+  index_t whole_bands_;
+  int across_bits_;
+};
+
+/// A thread fetches Tall elements of a strip at once.
+template <int N, int Operands, int Rank, int Tall>
+class strip_walk {
+public:
+  static constexpr int vector_size = N;
+  static constexpr int loose_unroll = 1;
+  static constexpr int strip_unroll = Tall;
+
+  index_t vectors;
+  index_t loose = 0;   ///< strips
+  index_t batches = 0; ///< of both kinds
+
+  /// Precondition: `across`, a power of two, divides the vectors of a row.
+  strip_walk(const row_cut& cut, const axis<Operands>& row, const axis_list<Operands>& others, index_t band_height,
+             int across)
+      : rows_(cut, row, others), order_(others.size(), cut.vectors, band_height, across) {
+    vectors = rows_.vectors;
+    if (cut.loose > 0) plan_strips(cut, row, others);
+  }
+
+  /// Sets the size of the batches.
+  void deal_to(int threads, int unroll) {
+    const index_t of_strips = ceil_div(loose, threads);
+    batches = larger<index_t>(ceil_div(vectors, threads * unroll) + of_strips, 1);
+    strip_share_ = static_cast<std::uint64_t>(((static_cast<__uint128_t>(of_strips) << 63) + batches - 1) / batches);
+  }
+
+  [[nodiscard]] __host__ __device__ index_t strip_batches_before(index_t batch) const {
+    return static_cast<index_t>(static_cast<__uint128_t>(strip_share_) * static_cast<std::uint64_t>(2 * batch) >> 64);
+  }
+
+  [[nodiscard]] __host__ __device__ auto vector(index_t i) const {
+    const auto [row, in_row] = Rank > 1 ? order_(i) : divisor<index_t>::division{0, i};
+    return rows_.vector_in(rows_.rows(row), in_row);
+  }
+
+  [[nodiscard]] __host__ __device__ strip<Operands> strip_at(index_t i) const {
+    const auto [top, in_row] = strips_across_.divide(i);
+    const auto at = tops_(top);
+    offsets<Operands> row{};
+    for (int o = 0; o < Operands; ++o) row.of[o] = at.of[o];
+    const index_t below = (depth_ - at.of[depth_operand] + (1 << spacing_bits_) - 1) >> spacing_bits_;
+    return {rows_.element_in(row, in_row).first, down_, static_cast<int>(smaller<index_t>(below, strip_size_))};
+  }
+
+private:
+  static constexpr int depth_operand = Operands; // the coordinate along the strips' axis
+
+  /// Strips run along the innermost axis that is long enough, which is cut into bands of interleaved strips.
+  void plan_strips(const row_cut& cut, const axis<Operands>& row, axis_list<Operands> axes) {
+    if (cut.vectors == 0) axes.push_back(row); // which is then an axis like any other
+    if (cut.vectors > 0) strips_across_ = rows_.loose_in_row;
+    if (axes.rank == 0) axes.push_back({1, {}});
+    int along = 0;
+    for (int d = 1; d < axes.rank; ++d) {
+      if (axes.axes[d].extent >= smaller<index_t>(axes.axes[along].extent, 8 * warp_size * Tall)) along = d;
+    }
+    depth_ = axes.axes[along].extent;
+    // Long strips would fall behind the vectors, or leave a small array too few threads.
+    strip_size_ = cut.vectors == 0 && rows_.loose > 1 << 26 ? 4 * Tall : Tall;
+
+    // The rows of a strip must have equal heads.
+    const index_t stride = axes.axes[along].stride[smaller(lead_operand, Operands - 1)];
+    index_t spacing = ceil_power_of_two(smaller<index_t>(ceil_div(depth_, strip_size_), warp_size));
+    while (rows_.head(spacing * stride) != rows_.head(0) && cut.vectors > 0) spacing *= 2;
+    spacing_bits_ = __builtin_ctzll(spacing);
+    down_.advance(axes.axes[along].stride, spacing);
+
+    axis_list<Operands + 1> tops;
+    const auto add = [&](int d, index_t extent, index_t steps) {
+      axis<Operands + 1> a{extent, {}};
+      for (int o = 0; o < Operands; ++o) a.stride[o] = axes.axes[d].stride[o] * steps;
+      a.stride[depth_operand] = d == along ? steps : 0;
+      if (extent != 1) tops.push_back(a);
+    };
+    for (int d = 0; d < axes.rank; ++d) {
+      if (d == along) add(d, ceil_div(depth_, spacing * strip_size_), spacing * strip_size_);
+      add(d, d == along ? smaller(spacing, depth_) : axes.axes[d].extent, 1);
+    }
+    tops_ = decltype(tops_)(tops);
+    loose = tops.size() * strips_across_.value();
+  }
+
+  row_walk<N, Operands, Rank> rows_;
+  band_order order_;
+  axis_counter<Operands + 1, Rank + 1> tops_; ///< of the strips
+  divisor<index_t> strips_across_;
+  offsets<Operands> down_{};
+  index_t depth_ = 0;
+  int spacing_bits_ = 0;
+  int strip_size_ = 0;
+  std::uint64_t strip_share_ = 0; ///< of the batches, in units of 2^-63
+};
+
+template <int N, int Rank, int Tall, int Operands>
+strip_walk<N, Operands, Rank, Tall> plan_strip_walk(axis_list<Operands> axes, const array_info* arrays, int count) {
+  axes = merged(sorted_by_stride(axes, lead_operand));
+  const axis<Operands> row = axes.pop_back();
+  row_cut cut = cut_rows<N>(arrays, count, row, axes);
+  if (cut.vectors * N < cut.loose) cut = {{}, 0, row.extent}; // strips are faster with whole rows to themselves
+
+  constexpr int band_bytes = 512;
+  for (int operand = lead_operand + 1; operand <= count && axes.rank > 0 && cut.vectors > 0; ++operand) {
+    const index_t nearest = sorted_by_stride(axes, operand).pop_back().stride[operand];
+    if (nearest == 0 || nearest >= row.stride[operand]) continue;
+    for (int d = 0; d + 1 < axes.rank; ++d) { // that axis goes innermost
+      if (axes.axes[d].stride[operand] != nearest) continue;
+      const axis<Operands> down = axes.axes[d];
+      axes.axes[d] = axes.axes[d + 1];
+      axes.axes[d + 1] = down;
+    }
+    int across = N >= 8 ? 2 : 4; // a gathered vector takes a load for each element, so narrow ones get taller patches
+    while (across > cut.vectors) across /= 2;
+    cut.loose += cut.vectors % across * N;
+    cut.vectors -= cut.vectors % across;
+    return {cut, row, axes, smaller<index_t>(ceil_div(band_bytes, nearest), axes.size()), across};
+  }
+  return {cut, row, axes, 1, 1};
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,2 @@
+add_test_programs()
+add_variant(debug elementwise.cu -G)
