@@ -7,28 +7,21 @@
 
 #include <gpukit/detail/core/arithmetic.cuh>
 #include <gpukit/detail/transform/direct.cuh>
+#include <gpukit/policy.cuh>
+#include <gpukit/sources.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// The checks that need no GPU. Gives the number of elements.
-template <class... Inputs>
-index_t check_elementwise(const char* function, const array_info& out, const Inputs&... inputs) {
-  check_output(function, "out", out);
-  (inputs.check_arrays(), ...);
-  (check_shape(function, inputs.name, inputs.source.shape(), out.shape), ...);
-  (inputs.check_apart_from(out, /*may_coincide=*/true), ...);
-  return out.shape.size();
-}
-
 /// Checks the arguments, then writes `source`, which reads only from `inputs`, to `out`.
 template <class Policy, class Out, class Source, class... Inputs>
-void assign(const char* function, const Out& out, const Source& source, cudaStream_t stream, const Inputs&... inputs) {
-  const traced_call call(function);
-  const array_info target = out.describe();
-  if (check_elementwise(function, target, inputs...) == 0) return;
-  (inputs.check_reachable(stream), ...);
-  check_reachable(function, "out", target, stream);
+void assign(const char* function, const Out& out, const Source& source, cudaStream_t stream,
+            argument<Inputs>... inputs) {
+  const checked_call call(function, inputs..., writes("out", out, role::output_or_input));
+  const shape s = out.shape();
+  (check_shape(function, inputs.name, inputs.source.shape(), s), ...);
+  if (s.size() == 0) return;
+  call.check_memory(stream);
   launch_direct<Policy>(out, source, stream);
 }
 
@@ -76,18 +69,19 @@ struct constant {
 template <class Policy = automatic, class Input, class Output, class F>
 void transform(Input&& input, Output&& out, F f, stream_view stream = {}) {
   detail::assign<Policy>("transform", detail::as_output(out), gpukit::map(input, f), stream.get(),
-                         detail::name_input("transform", "input", input));
+                         detail::reads("input", detail::as_source(input)));
 }
 
 /// out[i] = a[i] + b[i]. Integers wrap.
 template <class Policy = automatic, class A, class B, class Output>
 void add(A&& a, B&& b, Output&& out, stream_view stream = {}) {
   const auto target = detail::as_output(out);
-  const auto left = detail::name_input("add", "a", a);
-  const auto right = detail::name_input("add", "b", b);
-  const detail::zip_source<detail::source_t<A>, detail::source_t<B>> both{{left.source, right.source}};
+  const auto left = detail::as_source(a);
+  const auto right = detail::as_source(b);
+  const detail::zip_source<detail::source_t<A>, detail::source_t<B>> both{{left, right}};
   using add_op = detail::add_for<typename decltype(target)::element>;
-  detail::assign<Policy>("add", target, gpukit::map(both, add_op{}), stream.get(), left, right);
+  detail::assign<Policy>("add", target, gpukit::map(both, add_op{}), stream.get(), detail::reads("a", left),
+                         detail::reads("b", right));
 }
 
 /// out[i] = value.

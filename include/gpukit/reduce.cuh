@@ -5,12 +5,37 @@
 #include <gpukit/detail/core/needs_cuda.cuh>
 #else
 
+#include <gpukit/block.cuh>
 #include <gpukit/detail/axis/launch.cuh>
 #include <gpukit/detail/operators/adaptors.cuh>
 #include <gpukit/detail/operators/sum.cuh>
 #include <gpukit/detail/reduce/whole.cuh>
+#include <gpukit/detail/shapes/axis_choice.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The waiting form, under the name of the public function that was called.
+template <class Policy, class Input, class Op>
+auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStream_t stream) {
+  const auto source = as_source(input);
+  auto reduction = make_reduction<element_t<source_t<Input>>>(op);
+  using result = typename decltype(reduction)::result_type;
+  const checked_call call(function, reads("input", source));
+  const shape s = source.shape();
+  check_has_elements<decltype(reduction)>(function, s.size(), s);
+  check_may_wait(function, stream, ": use reduce_into");
+  call.check_memory(stream);
+  return wait_for_value<result>(stream, [&](result* out) {
+    if (s.size() > 0) {
+      launch_reduce<Policy>(reduction, source, out, stream);
+    } else {
+      ::new (out) result(reduction.result(reduction.identity()));
+    }
+  });
+}
+
+} // namespace detail
 
 /// Waits for the stream and returns the reduction of all elements.
 template <class Policy = automatic, class Input, class Op>
@@ -28,19 +53,15 @@ auto sum(Input&& input, stream_view stream = {}) {
 template <class Policy = automatic, class Input, class Pointer, class Op>
 void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = {}) {
   constexpr const char* function = "reduce_into";
-  const detail::traced_call call(function);
-  auto in = detail::name_input(function, "input", input);
+  const auto source = detail::as_source(input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   detail::check_result_fits<decltype(reduction), detail::pointee<Pointer>>();
-  const detail::array_info target = detail::as_output(gpukit::view(out)).describe();
-  in.check_arrays();
-  detail::check_output(function, "out", target);
-  in.check_apart_from(target);
-  const detail::shape shape = in.source.shape();
+  const detail::checked_call call(function, detail::reads("input", source),
+                                  detail::writes("out", detail::as_output(gpukit::view(out))));
+  const detail::shape shape = source.shape();
   detail::check_has_elements<decltype(reduction)>(function, shape.size(), shape);
-  in.check_reachable(stream.get());
-  detail::check_reachable(function, "out", target, stream.get());
-  detail::launch_reduce<Policy>(reduction, in.source, detail::raw_pointer(out), stream.get());
+  call.check_memory(stream.get());
+  detail::launch_reduce<Policy>(reduction, source, detail::raw_pointer(out), stream.get());
 }
 
 /// Reduces along one axis, or a list of them, into `out`, which has the input's shape less those axes. Indices in
@@ -48,26 +69,21 @@ void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = 
 template <class Policy = automatic, class Input, class Output, class Op>
 void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, const Op& op, stream_view stream = {}) {
   constexpr const char* function = "reduce_axis";
-  const detail::traced_call call(function);
-  auto in = detail::name_input(function, "input", input);
+  const auto source = detail::as_source(input);
+  auto target = detail::as_output(out);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
-  using result = typename decltype(detail::as_output(out))::element;
-  detail::check_result_fits<decltype(reduction), result>();
-  const detail::array_info target = detail::as_output(out).describe();
-  in.check_arrays();
-  const detail::shape shape = in.source.shape();
+  detail::check_result_fits<decltype(reduction), typename decltype(target)::element>();
+  const detail::checked_call call(function, detail::reads("input", source), detail::writes("out", target));
+  const detail::shape shape = source.shape();
   const unsigned mask = axes.mask(function, shape);
-  detail::check_output(function, "out", target);
   // With no axis left, an array of one element serves as well as a view of rank 0.
   const detail::shape kept = detail::selected(shape, ~mask);
-  if (kept.rank > 0 || target.shape.size() != 1) detail::check_shape(function, "out", target.shape, kept);
-  in.check_apart_from(target);
+  if (kept.rank > 0 || target.shape().size() != 1) detail::check_shape(function, "out", target.shape(), kept);
   detail::check_has_elements<decltype(reduction)>(function, detail::selected(shape, mask).size(), shape);
   if (kept.size() == 0) return;
-  in.check_reachable(stream.get());
-  detail::check_reachable(function, "out", target, stream.get());
-  detail::axis_launcher<Policy, decltype(detail::as_output(out)), decltype(reduction), decltype(in.source)>{
-      reduction, in.source, stream.get()}(mask, target);
+  call.check_memory(stream.get());
+  detail::axis_launcher<Policy, decltype(target), decltype(reduction), detail::source_t<Input>>{
+      reduction, source, stream.get()}(mask, target.describe());
 }
 
 GPUKIT_END_NAMESPACE

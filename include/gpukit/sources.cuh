@@ -8,6 +8,7 @@
 #include <gpukit/detail/device/lazy_sources.cuh>
 #include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/runtime.cuh>
+#include <gpukit/view.cuh>
 
 #include <cuda/std/functional>
 

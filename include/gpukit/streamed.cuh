@@ -29,10 +29,9 @@ template <class Source>
 class chunked_source {
 public:
   /// Broadcast values are small, and go to the GPU once.
-  explicit chunked_source(named<Source> in) : source_(in.source) {
-    in.each_array([&](const char* argument, const array_info& array) {
-      arrays.push_back(check_host_array(in.function, argument, array, false));
-    });
+  template <class Call>
+  chunked_source(const char* function, const Call& call, const Source& source) : source_(source) {
+    for (const named_array& array : call) arrays.push_back(check_host_array(function, array));
     auto array = arrays.begin();
     source_.for_each_leaf([&](auto& leaf) {
       if constexpr (is_walked<decltype(leaf)>) {
@@ -82,22 +81,23 @@ namespace streamed {
 template <class Policy = automatic, class Input, class Output, class F>
 void transform(Input&& input, Output&& out, F f, const options& given = {}) {
   constexpr const char* function = "streamed::transform";
-  const detail::traced_call call(function);
   const auto target = detail::as_output(out);
-  const auto in = detail::name_input(function, "input", gpukit::map(input, f));
-  const std::int64_t size = detail::check_elementwise(function, target.describe(), in);
+  const auto source = gpukit::map(input, f);
+  const detail::checked_call call(function, detail::reads("input", source),
+                                  detail::writes("out", target, detail::role::output_or_input));
+  detail::check_shape(function, "input", source.shape(), target.shape());
+  const std::int64_t size = target.shape().size();
   if (size == 0) return;
+  call.check_overlap();
 
   detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
-  const detail::host_array host_out = detail::check_host_array(function, "out", target.describe(), true);
-  detail::chunked_source inputs(in);
-  inputs.arrays.push_back(host_out);
+  const detail::chunked_source inputs(function, call, source);
   detail::pipeline pipeline(function, inputs.arrays, size, 0, given.device_bytes, inputs.resident_bytes);
   const auto launch = [&](const detail::pipeline::chunk& c) {
-    using both = detail::zip_source<std::remove_const_t<decltype(target)>, decltype(in.source)>;
+    using both = detail::zip_source<std::remove_const_t<decltype(target)>, std::remove_const_t<decltype(source)>>;
     auto chunk_out = target;
-    chunk_out.data = c.buffers + pipeline.chunk_size() * in.source.traits.bytes - c.first * target.traits.bytes;
+    chunk_out.data = c.buffers + pipeline.chunk_size() * source.traits.bytes - c.first * target.traits.bytes;
     detail::launch_direct<Policy>(chunk_out, inputs.on_device(c, pipeline.chunk_size()),
                                   detail::chunked_source<both>::walk(c), c.stream);
   };
@@ -108,13 +108,12 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
 template <class Policy = automatic, class Input, class Op>
 auto reduce(Input&& input, const Op& op, const options& given = {}) {
   constexpr const char* function = "streamed::reduce";
-  const detail::traced_call call(function);
-  const auto in = detail::name_input(function, "input", input);
+  const auto source = detail::as_source(input);
   auto reduction = detail::make_reduction<detail::element_t<detail::source_t<Input>>>(op);
   using state = typename decltype(reduction)::state;
-  in.check_arrays();
-  const std::int64_t size = in.source.shape().size();
-  detail::check_has_elements<decltype(reduction)>(function, size, in.source.shape());
+  const detail::checked_call call(function, detail::reads("input", source));
+  const std::int64_t size = source.shape().size();
+  detail::check_has_elements<decltype(reduction)>(function, size, source.shape());
   detail::uninitialized<state> total;
   ::new (&total.value) state(reduction.identity());
   if (size == 0) return reduction.result(total.value);
@@ -124,7 +123,7 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
   constexpr std::int64_t state_bytes = (1 + round) * sizeof(state);
   detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
-  const detail::chunked_source inputs(in);
+  const detail::chunked_source inputs(function, call, source);
   detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
                             inputs.resident_bytes + state_bytes);
   const detail::slot_lease lease = detail::borrow_scratch(cudaStreamLegacy, state_bytes);

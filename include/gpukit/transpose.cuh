@@ -7,7 +7,8 @@
 
 #include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/detail/transpose/run.cuh>
-#include <gpukit/view.cuh>
+#include <gpukit/policy.cuh>
+#include <gpukit/sources.cuh>
 
 #include <initializer_list>
 #include <iterator>
@@ -25,17 +26,15 @@ void permute_views(const char* function, const In& in_view, const Out& out_view,
                 "a gpukit transpose takes an input and an output of the same element type");
   static_assert(!cuda::std::is_const_v<typename Out::element_type>, "a gpukit transpose cannot write to a const array");
 
-  const traced_call call(function);
-  const array_info in = detail::describe(in_view);
-  const array_info out = detail::describe(out_view);
-  check_array(function, "in", in);
-  check_output(function, "out", out);
+  const auto source = as_source(in_view);
+  const auto target = as_source(out_view);
+  const checked_call call(function, reads("in", source), writes("out", target));
+  const array_info in = source.describe();
+  const array_info out = target.describe();
   shape permuted(in.shape.rank);
   for (int d = 0; d < permuted.rank; ++d) permuted.extent[d] = in.shape.extent[order[d]];
   check_shape(function, "out", out.shape, permuted);
-  check_disjoint(function, "in", in, out);
-  check_reachable(function, "in", in, stream);
-  check_reachable(function, "out", out, stream);
+  call.check_memory(stream);
   if (permuted.size() > 0) run_move<Policy, alignof(element)>(plan_move(in, out, order), stream);
 }
 
@@ -96,13 +95,12 @@ auto transpose_in_place(Matrix&& matrix, stream_view stream = {}) {
   static_assert(!cuda::std::is_const_v<element>, "a gpukit transpose cannot write to a const array");
 
   constexpr const char* function = "transpose_in_place";
-  const detail::traced_call call(function);
+  const detail::checked_call call(function, detail::writes("matrix", detail::as_source(matrix_view)));
   const detail::array_info array = detail::describe(matrix_view);
-  detail::check_array(function, "matrix", array);
   if (array.shape.size() > 0 && !array.is_contiguous()) {
     detail::reject(function, "matrix has " + detail::strides_text(array) + ", but must be contiguous and row-major");
   }
-  detail::check_reachable(function, "matrix", array, stream.get());
+  call.check_memory(stream.get());
   const std::int64_t budget = detail::in_place_scratch_budget(array.shape.size() * array.element_bytes);
   detail::run_in_place<Policy, alignof(element)>(array, budget, stream.get());
   return gpukit::view(matrix_view.data_handle(), array.shape.extent[1], array.shape.extent[0]);

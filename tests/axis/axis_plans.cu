@@ -121,7 +121,7 @@ TEST_CASE("row plans take every element once, for its own result and with its ow
     }
     REQUIRE(std::count(by_address.begin(), by_address.end(), 1) == r.in.shape.size());
     REQUIRE(by_place == by_address);
-    REQUIRE(plan.blocks * (threads >> plan.lane_bits) >= plan.results * plan.splits.value());
+    REQUIRE(plan.blocks * (threads >> plan.member_bits) >= plan.results * plan.splits.value());
     REQUIRE((plan.splits.value() == 1 || plan.blocks <= 64));
   }
 }

@@ -1,15 +1,17 @@
 // The plan for columns, where neighbours in memory go to different results. It sees the input as matrices x rows x
-// columns. Each thread keeps the states of N neighbouring elements and moves down the rows; where a row is too short
-// for a block, several phases take rows in turn:
+// columns. Each thread keeps the states of N neighbouring elements and moves down the rows. Where a row is too short
+// for a block, threads take the rows in turn, and a row's turn is its phase:
 //
-//     row 0   [ phase 0      ]        threads  0 0 0 0 1 1 1      With 7 columns, N = 4 and 2 phases.
-//     row 1   [ phase 1      ]                 1 2 2 2 2 3 3      Contiguous rows are joined, so that
-//     row 2   [ phase 0      ]                 0 0 0 0 1 1 1      a vector can run on into the next.
+//     row 0   phase 0      threads  0 0 0 0 1 1 1      With 7 columns, N = 4 and 2 phases.
+//     row 1   phase 1               1 2 2 2 2 3 3      Contiguous rows are joined, so that
+//     row 2   phase 0               0 0 0 0 1 1 1      a vector can run on into the next.
 //
-// A short depth of reduced elements inside each column, as in NCHW, counts as that many columns until the end.
+// A column may have a depth: a few reduced elements that lie side by side, as the pixels of a channel do in NCHW. They
+// count as that many columns until their states are merged at the end.
 #pragma once
 
 #include <gpukit/detail/axis/problem.cuh>
+#include <gpukit/detail/axis/splits.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -73,8 +75,9 @@ struct columns_plan {
     if (p.is_columns()) return true;
     if (!p.dense || in_order || p.reduced.rank < 2) return false;
     const auto& inner = p.reduced.axes[p.reduced.rank - 1];
-    // A few long runs are better walked as rows.
-    if (inner.extent * p.arrays[0].element_bytes >= 256 && p.reduced.size() < 16 * inner.extent) return false;
+    if (inner.extent * p.arrays[0].element_bytes >= tuning::long_run_bytes &&
+        p.reduced.size() < tuning::few_runs * inner.extent)
+      return false;
     return inner.extent <= max_threads * N / 2 && p.kept.rank > 0;
   }
 
@@ -97,7 +100,7 @@ struct columns_plan {
     const int room = budget.threads * N;
     const index_t tiles = ceil_div(column.extent, room / depth.value());
     // Tiles of whole cache lines keep aligned rows aligned.
-    const index_t even = ceil_div(ceil_div(column.extent, tiles), 128) * 128;
+    const index_t even = ceil_div(ceil_div(column.extent, tiles), cache_line_bytes) * cache_line_bytes;
     tile_columns = divisor<int>(smaller<index_t>(smaller(even, column.extent), room / depth.value()));
     column_tiles = divisor<int>(ceil_div(column.extent, tile_columns.value()));
     const int width = tile_columns.value() * depth.value();
@@ -141,20 +144,21 @@ struct columns_plan {
 private:
   /// Each phase leaves states to merge. So where the matrices alone fill the GPU, phases are few and take many rows.
   [[nodiscard]] int choose_phases(int element_bytes, const block_budget& budget) const {
-    const index_t most = smaller<index_t>(budget.threads * N / phase_pitch.value(), row.extent / (2 * budget.unroll));
+    const index_t most = smaller<index_t>(budget.threads * N / phase_pitch.value(),
+                                          row.extent / (tuning::batches_for_phase * budget.unroll));
     const index_t for_gpu =
-        index_t{4} * budget.resident_blocks() * budget.threads * N / (matrices * phase_pitch.value());
+        index_t{tuning::column_waves} * budget.wave() * budget.threads * N / (matrices * phase_pitch.value());
     const index_t for_reads = ceil_div(warp_size / 2 * N, phase_pitch.value());
-    const index_t for_rows = row.extent / (element_bytes < 4 ? 256 : 48);
+    const index_t for_rows = row.extent / tuning::rows_for_phase(element_bytes);
     return larger<index_t>(smaller(most, larger(larger(for_gpu, for_reads), for_rows)), 1);
   }
 
   void plan_bands(index_t outer, bool in_order, block_budget budget) {
     budget.blocks_on_sm = budget.blocks_on_sm * budget.threads / threads;
-    const index_t groups = ceil_div(matrices, tile_matrices) * column_tiles.value();
+    const index_t tiles = ceil_div(matrices, tile_matrices) * column_tiles.value();
     const int batch = phases * budget.unroll;
-    const index_t wanted =
-        choose_splits(groups, outer * row.extent / (4 * batch), index_t{tile_results()} * budget.state_bytes, budget);
+    const index_t wanted = choose_splits(tiles, outer * row.extent / (tuning::batches_for_split * batch),
+                                         index_t{tile_results()} * budget.state_bytes, budget);
     const index_t rows_each = smaller<index_t>(ceil_div(row.extent, larger<index_t>(wanted / outer, 1)), 1 << 30);
     band_rows = ceil_div(rows_each, batch) * batch;
     phase_rows = in_order ? band_rows / phases : 1;
@@ -163,7 +167,7 @@ private:
     bands = outer * row_bands.value();
     bands_each = in_order && phases > 1 ? 1 : ceil_div(bands, wanted);
     splits = divisor<int>(ceil_div(bands, bands_each));
-    blocks = groups * splits.value();
+    blocks = tiles * splits.value();
   }
 };
 

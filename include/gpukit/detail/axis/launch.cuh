@@ -4,16 +4,15 @@
 #include <gpukit/detail/axis/columns.cuh>
 #include <gpukit/detail/axis/rows.cuh>
 #include <gpukit/detail/axis/staged.cuh>
+#include <gpukit/detail/core/policy.cuh>
 #include <gpukit/detail/device/plan_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// The kernels share threads out by powers of two, and a block's shared memory limits how many it can have.
+/// These kernels share threads out by powers of two.
 constexpr int axis_threads(int wanted, int bytes_each) {
-  int threads = ceil_power_of_two(larger(wanted, warp_size));
-  while (threads > warp_size && threads * bytes_each > default_shared_bytes - 2048) threads /= 2;
-  return threads;
+  return threads_that_fit(ceil_power_of_two(larger(wanted, warp_size)), bytes_each);
 }
 
 /// Precondition: the arguments are checked, and the output is not empty.
@@ -26,7 +25,8 @@ class axis_launcher {
   static constexpr int element_bytes = sizeof(element);
   static constexpr int state_bytes = sizeof(typename Reduction::state);
   static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
-  using wanted = policy_or<Policy, policy<256, traits.unroll_for(64, n)>>;
+  using wanted =
+      policy_or<Policy, policy<tuning::reduce_threads, traits.unroll_for(tuning::reduce_bytes_in_flight, n)>>;
   using problem = axis_problem<traits.arrays>;
 
 public:
@@ -40,8 +40,10 @@ public:
                     {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
     char* const target = reinterpret_cast<char*>(out.address);
     if (try_staged(p, target)) return;
-    if (try_columns<smaller(n, columns_in_registers())>(p, target)) return;
-    if constexpr (!traits.contiguous) {
+    constexpr int width =
+        workspace_bytes > 0 ? 1 : smaller(n, tuning::columns_in_registers(element_bytes, state_bytes));
+    if (try_columns<width>(p, target)) return;
+    if constexpr (!traits.contiguous && width > 1) {
       if (try_columns<1>(p, target)) return;
     }
     by_rows(p, target);
@@ -50,7 +52,7 @@ public:
 private:
   static index_t grid(index_t blocks) {
     if (blocks > max_grid_blocks) reject("reduce_axis", "out has more elements than one launch can compute");
-    return wanted::max_blocks > 0 ? smaller<index_t>(blocks, wanted::max_blocks) : blocks;
+    return limited_grid<wanted>(blocks);
   }
 
   bool try_staged(const problem& p, char* out) const {
@@ -72,17 +74,10 @@ private:
     }
   }
 
-  /// A thread keeps a state for each of its columns, so it takes few, and many rows at once instead.
-  static constexpr int columns_in_registers() {
-    if (workspace_bytes > 0 || state_bytes > 32) return 1;
-    if (state_bytes > 16 && element_bytes > 1) return 2;
-    return state_bytes > 8 || element_bytes > 1 ? 4 : 8;
-  }
-
   template <int Width>
   bool try_columns(const problem& p, char* out) const {
     if constexpr (traits.arrays > 0 && traits.rank > 1 && state_bytes <= 512) {
-      constexpr int unroll = smaller(wanted::unroll * n / Width, 16);
+      constexpr int unroll = smaller(wanted::unroll * n / Width, tuning::most_rows_in_batch);
       constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
       using plan_type = columns_plan<Width, traits.arrays, traits.rank>;

@@ -3,62 +3,8 @@
 
 #include <gpukit/detail/shapes/row_walk.cuh>
 
-#include <initializer_list>
-#include <iterator>
-
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-template <class Axes>
-using axes_members = decltype(*std::begin(cuda::std::declval<const Axes&>()) % 1); // a range of integers
-
-/// What the axes parameter takes: one axis, a braced list, or a container.
-class axis_choice {
-public:
-  axis_choice() {} // NOLINT(modernize-use-equals-default): without this, nvcc reads {} as {0}
-  axis_choice(index_t axis) { add(axis); }
-  axis_choice(std::initializer_list<index_t> axes) { add_all(axes); }
-  template <class Axes, class = axes_members<Axes>>
-  axis_choice(const Axes& axes) {
-    add_all(axes);
-  }
-
-  /// A bit for each chosen axis of `s`.
-  [[nodiscard]] unsigned mask(const char* function, const shape& s) const {
-    unsigned bits = 0;
-    for (int i = 0; i < count_; ++i) {
-      check_axis(function, axes_[i], s);
-      if ((bits >> axes_[i] & 1) != 0) {
-        reject(function, "axis " + std::to_string(axes_[i]) + " is repeated in axes " + list_text(axes_, count_));
-      }
-      bits |= 1U << axes_[i];
-    }
-    return bits;
-  }
-
-private:
-  template <class Axes>
-  void add_all(const Axes& axes) {
-    for (const auto axis : axes) add(static_cast<index_t>(axis));
-  }
-
-  /// One more than any shape has is enough to hold a bad or repeated one.
-  void add(index_t axis) {
-    if (count_ <= max_rank) axes_[count_++] = axis;
-  }
-
-  index_t axes_[max_rank + 1];
-  int count_ = 0;
-};
-
-/// The extents of the axes whose bit is set.
-inline shape selected(const shape& s, unsigned mask) {
-  shape result;
-  for (int d = 0; d < s.rank; ++d) {
-    if ((mask >> d & 1) != 0) result.extent[result.rank++] = s.extent[d];
-  }
-  return result;
-}
 
 template <int Arrays>
 struct axis_problem {
@@ -141,32 +87,6 @@ private:
     return true;
   }
 };
-
-/// What a plan must know of the kernel and the GPU.
-struct block_budget {
-  int threads;
-  int unroll;
-  int sm_count;
-  int blocks_on_sm;
-  int state_bytes;
-  int tickets;
-
-  [[nodiscard]] int resident_blocks() const { return sm_count * blocks_on_sm; }
-};
-
-/// The most lanes, as a power of two, that are within a warp and the limit. At least one.
-inline int lane_bits_for(int limit) { return 31 - __builtin_clz(smaller(larger(limit, 1), warp_size)); }
-
-/// Into how many parts to split each of `groups` vectors of work, so that the GPU fills and its last wave is short.
-/// Each part takes at least one of the `steps` and leaves `bytes_each` in scratch.
-inline index_t choose_splits(index_t groups, index_t steps, index_t bytes_each, const block_budget& budget) {
-  constexpr index_t scratch_bytes = 7 << 20;
-  const int resident = budget.resident_blocks();
-  index_t blocks = smaller<index_t>(budget.tickets, scratch_bytes / bytes_each);
-  if (groups * 8 <= resident) blocks = smaller<index_t>(blocks, resident); // one full wave
-  if (blocks > resident) blocks -= blocks % resident;
-  return larger<index_t>(smaller(blocks / groups, steps), 1);
-}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

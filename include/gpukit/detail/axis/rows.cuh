@@ -3,7 +3,8 @@
 #pragma once
 
 #include <gpukit/detail/axis/problem.cuh>
-#include <gpukit/detail/device/fold.cuh>
+#include <gpukit/detail/axis/splits.cuh>
+#include <gpukit/detail/device/finish.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -16,25 +17,25 @@ struct rows_plan {
   walk_type walk;
   axis_counter<problem::operands, KeptRank> origins;
   index_t results;
-  int lane_bits;       ///< 2^lane_bits threads share a result: at most a warp, or else the block
+  int member_bits;     ///< 2^member_bits threads share a result: at most a warp, or else the block
   divisor<int> splits; ///< blocks that share a result
   index_t blocks;
 
   rows_plan(const problem& p, bool in_order, const block_budget& budget)
       : walk(plan_row_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
         results(p.kept.size()) {
-    const index_t batches =
-        larger(ceil_div(walk.vectors, budget.unroll), ceil_div(walk.loose, walk_type::loose_unroll));
-    // A warp for each row merges less than a block, but takes several waves to even out.
-    const index_t warp_waves = results * warp_size / (index_t{budget.resident_blocks()} * budget.threads);
+    const auto [of_vectors, of_loose] = count_batches(walk, 1, budget.unroll);
+    const index_t batches = larger(of_vectors, of_loose);
+    const index_t waves = results * warp_size / (index_t{budget.wave()} * budget.threads); // if each result had a warp
     const bool takes_block =
-        batches > (warp_waves >= 3 ? 4 * budget.threads : 2 * (warp_waves >= 1 ? budget.threads : warp_size));
-    const index_t lanes =
+        batches > tuning::warp_row_batches[waves < tuning::waves_to_even_out ? smaller<index_t>(waves, 1) : 2];
+    const index_t members =
         takes_block ? budget.threads : smaller<index_t>(ceil_power_of_two(batches / 2 + 1), warp_size);
-    lane_bits = __builtin_ctzll(lanes);
-    splits = divisor<int>(
-        takes_block ? choose_splits(results, batches / (4 * budget.threads), budget.state_bytes, budget) : 1);
-    blocks = ceil_div(results, budget.threads / lanes) * splits.value();
+    member_bits = __builtin_ctzll(members);
+    splits = divisor<int>(takes_block ? choose_splits(results, batches / (tuning::batches_for_split * budget.threads),
+                                                      budget.state_bytes, budget)
+                                      : 1);
+    blocks = ceil_div(results, budget.threads / members) * splits.value();
   }
 };
 
@@ -60,33 +61,34 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   wait_for_previous_kernel();
   using problem = typename Plan::problem;
   constexpr int threads = Policy::threads;
-  const int lanes = 1 << plan.lane_bits;
+  const int members = 1 << plan.member_bits;
   const int splits = plan.splits.value();
   const auto place_of = [&](int block) {
     const auto [group, split] = plan.splits.divide(block);
-    const index_t result = index_t{group} * (threads >> plan.lane_bits) + (threadIdx.x >> plan.lane_bits);
-    return cuda::std::pair(result, team_place{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, split, splits});
+    const index_t result = index_t{group} * (threads >> plan.member_bits) + (threadIdx.x >> plan.member_bits);
+    return cuda::std::pair(result, team_place{static_cast<int>(threadIdx.x) & (members - 1), members, split, splits});
   };
   for_each_block<Policy>(plan.blocks, [&](int block) {
+    // Each thread folds its share of one result's elements. Threads past the last result still take part in shuffles.
     const auto [mine, me] = place_of(block);
-    const bool exists = mine < plan.results; // lanes past the end still take part in shuffles
+    const bool exists = mine < plan.results;
     const moved_walk<typename Plan::walk_type, problem::operands> walk{
         plan.walk, plan.origins(mine), exists ? plan.walk.vectors : 0, exists ? plan.walk.loose : 0};
     auto state =
         fold_walk<Policy::unroll, problem::place_operand>(reduction, source, walk, me, my_workspace<threads>());
 
-    const auto [result, again] = place_of(opaque(block)); // not worth registers all through the loops
-    bool is_final = result < plan.results && again.member == 0;
-    if (lanes < threads) {
-      state = fold_lanes(state, merging(reduction), lanes);
+    // The team merges. Its place is found anew, which is cheaper than keeping registers for it through the fold.
+    const auto place = place_of(opaque(block));
+    const auto write = [&](const auto& total) {
+      write_result<Out>(out + plan.origins(place.first).of[problem::out_operand], reduction, total);
+    };
+    if (members < threads) {
+      state = fold_lanes(state, merging(reduction), members);
+      if (place.first < plan.results && place.second.member == 0) write(state);
     } else {
-      state = fold_block<threads>(state, merging(reduction));
-      if (splits > 1) {
-        auto* states = memory.data<decltype(state)>() + result * splits;
-        is_final &= finish_ordered<threads>(reduction, state, again.team, splits, memory.tickets + result, states);
-      }
+      const int split = static_cast<int>(place.second.team);
+      finish_one_result<threads>(reduction, state, {opaque(block) - split, split, splits, 1}, memory, write);
     }
-    if (is_final) write_result<Out>(out + plan.origins(result).of[problem::out_operand], reduction, state);
   });
 }
 

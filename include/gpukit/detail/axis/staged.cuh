@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/axis/staged_plan.cuh>
-#include <gpukit/detail/device/fold.cuh>
+#include <gpukit/detail/device/finish.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

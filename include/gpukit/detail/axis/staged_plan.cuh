@@ -7,6 +7,7 @@
 #pragma once
 
 #include <gpukit/detail/axis/problem.cuh>
+#include <gpukit/detail/axis/splits.cuh>
 
 #include <optional>
 

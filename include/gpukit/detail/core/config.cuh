@@ -53,8 +53,10 @@ namespace detail {
 using index_t = std::int64_t;
 
 inline constexpr int warp_size = 32;
-inline constexpr int widest_access = 16;               // bytes in one load or store
-inline constexpr int sector_bytes = 32;                // the unit in which the GPU writes memory
+inline constexpr int widest_access = 16; // bytes in one load or store
+inline constexpr int sector_bytes = 32;  // the unit in which the GPU writes memory
+inline constexpr int cache_line_bytes = 128;
+inline constexpr int max_rank = 16;
 inline constexpr int default_shared_bytes = 48 * 1024; // what a block may have without asking for more
 
 template <class T>
@@ -79,16 +81,6 @@ __host__ __device__ constexpr index_t ceil_power_of_two(index_t n) {
 /// The widest access that divides a positive count of bytes.
 __host__ __device__ constexpr int access_dividing(index_t bytes) {
   return static_cast<int>(smaller<index_t>(bytes & -bytes, widest_access));
-}
-
-/// The same value, but the compiler must compute it as written, and can carry nothing it knows of it past here.
-template <class Integer>
-__host__ __device__ Integer opaque(Integer value) {
-#ifdef __CUDA_ARCH__
-  if constexpr (sizeof(Integer) == 4) asm volatile("" : "+r"(value));
-  if constexpr (sizeof(Integer) == 8) asm volatile("" : "+l"(value));
-#endif
-  return value;
 }
 
 template <class Void, template <class...> class Expression, class... Args>

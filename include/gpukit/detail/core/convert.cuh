@@ -2,8 +2,8 @@
 // --use_fast_math would flush subnormals in a cast between float and double.
 #pragma once
 
+#include <gpukit/detail/core/bits.cuh>
 #include <gpukit/detail/core/numbers.cuh>
-#include <gpukit/detail/device/vector.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

@@ -94,7 +94,7 @@ __device__ void for_each_in_walk(const Source& source, const Walk& walk, team_pl
     }
   } else {
     for_each_batch<Unroll, Operand>(source, walk.vectors, me, vector, consume);
-    me.team = me.teams - 1 - me.team; // the last team has the fewest vectors to wait for first
+    me.team = me.teams - 1 - me.team; // loose elements go first to the last team, which had the fewest vectors
     for_each_batch<Walk::loose_unroll, Operand>(
         source, walk.loose, me, [&](index_t i) { return walk.element(i); }, consume);
   }

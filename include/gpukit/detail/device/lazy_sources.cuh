@@ -183,7 +183,7 @@ struct index_source {
 template <class T, int Rank>
 struct broadcast_source : index_source<Rank> {
   using element = T;
-  static constexpr source_traits traits{Rank, 0, 0, sizeof(T), access_dividing(sizeof(T)), true, true};
+  static constexpr source_traits traits{Rank, 0, 0, sizeof(T), access_dividing(sizeof(T)), true, true, 1};
 
   array_source<T, 1, false> values;
   divisor<index_t> run;   ///< how many neighbouring elements share a value

@@ -1,52 +1,11 @@
-// From a source to its checked arrays and its walk: the steps that every algorithm over sources shares.
+// From a source to its walk.
 #pragma once
 
+#include <gpukit/detail/device/lazy_sources.cuh>
 #include <gpukit/detail/shapes/strip_walk.cuh>
-#include <gpukit/sources.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-/// An argument of a public function, with the names that errors give it.
-template <class Source>
-struct named {
-  const char* function;
-  const char* name;
-  Source source;
-
-  /// Calls check(name, array) on each array that the source reads. Those of a zip go by their number.
-  template <class Check>
-  void each_array(Check check) const {
-    Source leaves = source;
-    static constexpr const char* numbered[] = {"input 0", "input 1", "input 2", "input 3", "a later input"};
-    int count = 0;
-    leaves.for_each_leaf([&](const auto&) { ++count; });
-    int i = 0;
-    leaves.for_each_leaf(
-        [&](const auto& leaf) { check(count == 1 ? name : numbered[smaller(i++, 4)], leaf.describe()); });
-  }
-
-  void check_arrays() const {
-    each_array([&](const char* argument, const array_info& array) { check_array(function, argument, array); });
-  }
-
-  void check_apart_from(const array_info& out, bool may_coincide = false) const {
-    each_array([&](const char* argument, const array_info& array) {
-      if (!may_coincide || !coincide(array, out)) check_disjoint(function, argument, array, out);
-    });
-  }
-
-  void check_reachable(cudaStream_t stream) const {
-    each_array([&](const char* argument, const array_info& array) {
-      detail::check_reachable(function, argument, array, stream);
-    });
-  }
-};
-
-template <class Input>
-named<source_t<Input>> name_input(const char* function, const char* name, Input&& input) {
-  return {function, name, as_source(input)};
-}
 
 /// Whether a leaf of a source is an operand of its walk, which a broadcast is not.
 template <class Leaf>

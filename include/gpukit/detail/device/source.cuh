@@ -12,7 +12,6 @@
 #include <gpukit/detail/core/convert.cuh>
 #include <gpukit/detail/device/vector.cuh>
 #include <gpukit/detail/shapes/flat_walk.cuh>
-#include <gpukit/view.cuh>
 
 #include <cuda/std/utility>
 
@@ -27,28 +26,30 @@ struct source_traits {
   int grain = 1;   ///< the widest access that divides an element of an array
   bool contiguous = true;
   bool uses_indices = false;
+  int leaves = arrays; ///< arrays and broadcasts
 
   constexpr source_traits operator+(const source_traits& other) const {
-    return {larger(rank, other.rank),          arrays + other.arrays,      bytes + other.bytes,
-            larger(largest, other.largest),    larger(grain, other.grain), contiguous && other.contiguous,
-            uses_indices || other.uses_indices};
+    return {larger(rank, other.rank),           arrays + other.arrays,      bytes + other.bytes,
+            larger(largest, other.largest),     larger(grain, other.grain), contiguous && other.contiguous,
+            uses_indices || other.uses_indices, leaves + other.leaves};
   }
 
-  /// Elements in a vector: as few as make full accesses in the array with the widest grain, within 64 bytes.
+  /// Elements in a vector: as few as make full accesses in the array with the widest grain.
   [[nodiscard]] constexpr int vector_size() const {
     int size = widest_access / grain;
-    while (size > 1 && size * largest > 64) size /= 2;
+    while (size > 1 && size * largest > tuning::most_vector_bytes) size /= 2;
     return size;
   }
 
-  /// How many vectors a thread must fetch at once to have this many bytes on their way.
-  [[nodiscard]] constexpr int unroll_for(int bytes_in_flight, int vector_size) const {
-    return bytes == 0 ? 2 : smaller(larger(bytes_in_flight / (vector_size * bytes), 1), 8);
+  /// How many vectors of `size` a thread must fetch at once to have this many bytes on their way.
+  [[nodiscard]] constexpr int unroll_for(int bytes_in_flight, int size) const {
+    if (bytes == 0) return tuning::unroll_without_loads;
+    return smaller(larger(bytes_in_flight / (size * bytes), 1), tuning::most_unroll);
   }
 
-  /// How many single elements fit in the 16 registers that a thread can spare for loads.
+  /// How many elements of a strip a thread fetches at once. Each takes at least a register of every array.
   [[nodiscard]] __host__ __device__ constexpr int strip_unroll() const {
-    return larger<int>(16 / ceil_power_of_two(larger(arrays, bytes / 4)), 1);
+    return larger<int>(tuning::strip_registers / ceil_power_of_two(larger(arrays, bytes / 4)), 1);
   }
 };
 

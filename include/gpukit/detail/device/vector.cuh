@@ -1,41 +1,10 @@
 // A vector is N neighbouring elements in one thread's registers, moved by the widest accesses that their size allows.
 #pragma once
 
-#include <gpukit/detail/core/config.cuh>
-
-#include <cstring>
-#include <new>
+#include <gpukit/detail/core/bits.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-/// The type that moves 1, 2, 4, 8 or 16 bytes in one access.
-template <int Bytes>
-using word_t = cuda::std::conditional_t<
-    (Bytes < 4), cuda::std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
-    cuda::std::conditional_t<Bytes == 4, std::uint32_t, cuda::std::conditional_t<Bytes == 8, uint2, uint4>>>;
-
-/// Room for a T that need not have a default constructor.
-template <class T>
-union uninitialized {
-  T value;
-  __host__ __device__ uninitialized() {} // NOLINT(modernize-use-equals-default): a default would be deleted
-};
-
-/// For a T that need not be assignable. As C++20, nvcc cannot parse this placement new inside a generic lambda.
-template <class T>
-__device__ void copy_into(void* address, const T& value) {
-  ::new (address) T(value);
-}
-
-/// Unlike cuda::std::bit_cast, this takes types with no default constructor and sources that are longer.
-template <class To, class From>
-__host__ __device__ To from_bits(From from) { // a reference into memory would be read byte by byte
-  static_assert(sizeof(To) <= sizeof(From));
-  uninitialized<To> to;
-  memcpy(static_cast<void*>(&to.value), static_cast<const void*>(&from), sizeof(To));
-  return to.value;
-}
 
 /// A value's bytes, as the widest words up to 32 bits that divide it.
 template <class T>
@@ -98,6 +67,24 @@ __device__ vec<T, N> packed(const Elements& elements) {
   } else {
     return make_vector<T, N>([&](int i) { return elements[i]; });
   }
+}
+
+/// N elements that are `step` apart in the numbering of the array, starting at index `first`.
+template <int N, class Elements>
+struct indexed_vector {
+  static constexpr int size = N;
+
+  Elements elements;
+  index_t first;
+  index_t step;
+
+  __device__ auto operator[](int i) const { return elements[i]; }
+  [[nodiscard]] __device__ index_t index(int i) const { return first + i * step; }
+};
+
+template <int N, class Elements>
+__device__ indexed_vector<N, Elements> with_indices(const Elements& elements, index_t first, index_t step) {
+  return {elements, first, step};
 }
 
 /// A vector as it moves to and from memory.

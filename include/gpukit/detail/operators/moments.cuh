@@ -32,15 +32,6 @@ struct moments_state {
   double sum;
   double squares;
 
-  /// Past this, a step may have overflowed. Only double elements get so far.
-  static constexpr double safe_squares = 0x1p1000;
-
-  /// The state with this mean as its pivot.
-  __host__ __device__ static moments_state around(double count, double mean, double squares) {
-    return is_finite(mean) ? moments_state{count, mean, 0, squares}
-                           : moments_state{count, 0, mean, not_a_number<double>()};
-  }
-
   [[nodiscard]] __host__ __device__ double mean() const { return pivot + sum / count; }
   [[nodiscard]] __host__ __device__ double squared_deviations() const {
     const double deviations = squares - sum * (sum / count);
@@ -64,18 +55,6 @@ struct moments_state {
   }
 };
 
-/// Chan's formula, with means scaled down so that they cannot overflow. It is slow, and so only for huge values.
-__host__ __device__ inline __noinline__ moments_state merge_huge(moments_state a, moments_state b) {
-  if (a.count == 0) return b;
-  const double count = a.count + b.count;
-  const double left = a.mean();
-  const double right = b.mean();
-  const double mean = (left * 0x1p-64 * a.count + right * 0x1p-64 * b.count) / count * 0x1p64;
-  const double between = (right - left) * (a.count * b.count / count) * (right - left);
-  return moments_state::around(count, smaller(larger(mean, smaller(left, right)), larger(left, right)),
-                               a.squared_deviations() + b.squared_deviations() + between);
-}
-
 template <class T>
 struct moments_of {
   static_assert(is_number<T>, "gpukit::ops::moments takes real numbers or integers");
@@ -83,7 +62,9 @@ struct moments_of {
 
   [[nodiscard]] __host__ __device__ state identity() const { return {}; }
 
-  [[nodiscard]] __host__ __device__ state take(state s, T x) const { return take_all<1>(s, &x); }
+  [[nodiscard]] __host__ __device__ state take(state s, T x) const {
+    return take_all<1>(s, [&](int) { return x; });
+  }
 
   template <class Vector>
   [[nodiscard]] __device__ state take_tile(state s, const Vector& vector) const {
@@ -98,7 +79,7 @@ struct moments_of {
       const double distances = sum - n * s.pivot;
       return {s.count + n, s.pivot, s.sum + distances, s.squares + (squares - s.pivot * (sum + distances))};
     } else {
-      return take_all<n>(s, vector);
+      return take_all<n>(s, [&](int i) { return vector[i]; });
     }
   }
 
@@ -107,8 +88,7 @@ struct moments_of {
     const double pivot = a.pivot_for(a.sum + b.sum + b.count * (b.pivot - a.pivot), a.count + b.count);
     const state left = a.moved_to(pivot);
     const state right = b.moved_to(pivot);
-    const state both{a.count + b.count, pivot, left.sum + right.sum, left.squares + right.squares};
-    return can_be_huge && !(both.squares <= state::safe_squares) ? merge_huge(a, b) : both;
+    return {a.count + b.count, pivot, left.sum + right.sum, left.squares + right.squares};
   }
 
   [[nodiscard]] __host__ __device__ moments_result result(state s) const {
@@ -117,10 +97,26 @@ struct moments_of {
     return {static_cast<std::int64_t>(s.count), s.mean(), centred.squared_deviations()};
   }
 
+  /// Takes element(0) to element(N - 1).
+  template <int N, class Element>
+  __host__ __device__ static state take_all(state before, Element element) {
+    state s = with_pivot(before, element(0));
+    s.count += N;
+    GPUKIT_UNROLL(N)
+    for (int i = 0; i < N; ++i) {
+      const double from_pivot = distance(element(i), s.pivot);
+      s.sum += from_pivot;
+      s.squares += from_pivot * from_pivot;
+    }
+    // The first element may be far from the rest, so the pivot follows the mean each time the count doubles.
+    const auto binade = [](double count) { return static_cast<int>(from_bits<std::uint64_t>(count) >> 52); };
+    const bool has_doubled = binade(s.count) > larger(binade(before.count), binade(32));
+    return !(is_integer && sizeof(T) == 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
+  }
+
 private:
   static constexpr bool is_integer = cuda::std::is_integral_v<T>;
   static constexpr bool is_long = is_integer && sizeof(T) >= 8;
-  static constexpr bool can_be_huge = cuda::std::is_same_v<T, double>;
 
   /// The first element is the first pivot.
   __host__ __device__ static state with_pivot(state s, T x) {
@@ -136,26 +132,54 @@ private:
       return convert<double>(x) - pivot;
     }
   }
+};
+
+/// Squares and differences of doubles can overflow. So a state that has met a huge element holds the moments of its
+/// elements times 2^-560, which is exact for all that matter beside that one. Its count is then negative.
+struct moments_of_doubles {
+  using state = moments_state;
+
+  [[nodiscard]] __host__ __device__ state identity() const { return {}; }
+
+  [[nodiscard]] __host__ __device__ state take(state s, double x) const { return take_all<1>(s, &x); }
+
+  template <class Vector>
+  [[nodiscard]] __device__ state take_tile(state s, const Vector& vector) const {
+    return take_all<Vector::size>(s, vector);
+  }
+
+  [[nodiscard]] __host__ __device__ state merge(state a, state b) const {
+    const bool is_scaled = a.count < 0 || b.count < 0;
+    return marked(plain{}.merge(opened(a, is_scaled), opened(b, is_scaled)), is_scaled);
+  }
+
+  [[nodiscard]] __host__ __device__ moments_result result(state s) const {
+    const moments_result r = plain{}.result(opened(s, s.count < 0));
+    return s.count < 0 ? moments_result{r.count, r.mean / scale, r.squared_deviations / scale / scale} : r;
+  }
+
+private:
+  using plain = moments_of<double>;
+  static constexpr double least_huge = 0x1p460;
+  static constexpr double scale = 0x1p-560;
+
+  /// With its true count, and scaled down if it is to be and is not yet.
+  __host__ __device__ static state opened(state s, bool is_scaled) {
+    if (is_scaled && s.count >= 0) return {s.count, s.pivot * scale, s.sum * scale, s.squares * scale * scale};
+    return {fabs(s.count), s.pivot, s.sum, s.squares};
+  }
+
+  __host__ __device__ static state marked(state s, bool is_scaled) {
+    return {is_scaled ? -s.count : s.count, s.pivot, s.sum, s.squares};
+  }
 
   template <int N, class Elements>
-  __host__ __device__ static state take_all(state before, const Elements& elements) {
-    state s = with_pivot(before, elements[0]);
-    s.count += N;
+  __host__ __device__ static state take_all(state s, const Elements& elements) {
+    bool is_scaled = s.count < 0;
     GPUKIT_UNROLL(N)
-    for (int i = 0; i < N; ++i) {
-      const double from_pivot = distance(elements[i], s.pivot);
-      s.sum += from_pivot;
-      s.squares += from_pivot * from_pivot;
-    }
-    if (can_be_huge && s.squares > state::safe_squares) {
-      GPUKIT_UNROLL(N)
-      for (int i = 0; i < N; ++i) before = merge_huge(before, state::around(1, convert<double>(elements[i]), 0));
-      return before;
-    }
-    // The first element may be far from the rest, so the pivot follows the mean each time the count doubles.
-    const auto binade = [](double count) { return static_cast<int>(from_bits<std::uint64_t>(count) >> 52); };
-    const bool has_doubled = binade(s.count) > larger(binade(before.count), binade(32));
-    return !(is_integer && sizeof(T) == 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
+    for (int i = 0; i < N; ++i) is_scaled = is_scaled || fabs(elements[i]) >= least_huge;
+    const double factor = is_scaled ? scale : 1;
+    return marked(plain::take_all<N>(opened(s, is_scaled), [&](int i) { return elements[i] * factor; }), is_scaled);
   }
 };
 
@@ -166,8 +190,9 @@ namespace ops {
 /// Gives a moments_result, computed in double.
 struct moments {
   template <class T>
-  [[nodiscard]] detail::moments_of<T> for_element() const {
-    return {};
+  [[nodiscard]] auto for_element() const {
+    return cuda::std::conditional_t<cuda::std::is_same_v<T, double>, detail::moments_of_doubles,
+                                    detail::moments_of<T>>{};
   }
 };
 

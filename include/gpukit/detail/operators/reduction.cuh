@@ -3,28 +3,10 @@
 #pragma once
 
 #include <gpukit/detail/core/convert.cuh>
-#include <gpukit/view.cuh>
+#include <gpukit/detail/device/workspace.cuh>
+#include <gpukit/detail/shapes/array_info.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
-
-/// A thread's own 64-bit words of shared memory. They interleave with other threads', so no two lanes share a bank.
-struct workspace {
-  std::uint64_t* first;
-  int stride;
-
-  __host__ __device__ std::uint64_t& operator[](int i) const {
-#ifdef __CUDA_ARCH__
-    // Inside a state, the compiler loses track of the memory space. Told by __builtin_assume, nvcc 13.0 drops live
-    // code.
-    const auto address = detail::opaque(static_cast<unsigned>(__cvta_generic_to_shared(first)));
-    return static_cast<std::uint64_t*>(__cvta_shared_to_generic(address))[i * stride];
-#else
-    return first[i * stride];
-#endif
-  }
-  [[nodiscard]] __host__ __device__ workspace after(int words) const { return {first + words * stride, stride}; }
-};
-
 namespace detail {
 
 template <class T>
@@ -57,8 +39,9 @@ template <class Op>
 using needs_elements_member = cuda::std::enable_if_t<Op::needs_elements>;
 template <class Op>
 using idempotent_member = cuda::std::enable_if_t<Op::idempotent>;
+/// An adaptor takes indices only to pass them on, and says when no reduction inside it looks at them.
 template <class Op>
-using passes_indices_on = cuda::std::enable_if_t<!Op::uses_indices>; // to reductions inside it that ignore them
+using passes_indices_on = cuda::std::enable_if_t<!Op::uses_indices>;
 
 template <class Op, bool = is_valid<start_member, Op>>
 struct running_form {
@@ -70,24 +53,6 @@ struct running_form<Op, true> {
   using type = start_member<Op>;
   static constexpr int words = Op::workspace_words;
 };
-
-/// N elements that are `step` apart in the numbering of the array, starting at index `first`.
-template <int N, class Elements>
-struct indexed_vector {
-  static constexpr int size = N;
-
-  Elements elements;
-  index_t first;
-  index_t step;
-
-  __device__ auto operator[](int i) const { return elements[i]; }
-  [[nodiscard]] __device__ index_t index(int i) const { return first + i * step; }
-};
-
-template <int N, class Elements>
-__device__ indexed_vector<N, Elements> with_indices(const Elements& elements, index_t first, index_t step) {
-  return {elements, first, step};
-}
 
 template <class Op, class T>
 struct reduction {
@@ -162,9 +127,17 @@ reduction_t<Op, T> make_reduction(const Op& op) {
 }
 
 template <class Reduction>
-__device__ auto merging(const Reduction& reduction) {
-  using state = typename Reduction::state;
-  return [&](const state& a, const state& b) { return reduction.merge(a, b); };
+void check_has_elements(const char* function, index_t count, const shape& s) {
+  if (Reduction::needs_elements && count == 0) {
+    reject(function, "an extreme of no elements is undefined, and input has shape " + to_string(s));
+  }
+}
+
+template <class Reduction, class Out>
+constexpr void check_result_fits() {
+  static_assert(holds_without_loss<Out, typename Reduction::result_type>(),
+                "the output must hold the reduction's gpukit::result_t, or a type that takes it without loss; to round "
+                "a sum to a narrower T, reduce with gpukit::ops::sum_as<T>");
 }
 
 } // namespace detail

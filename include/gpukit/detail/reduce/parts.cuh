@@ -28,7 +28,7 @@ template <class Reduction, class State>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size)
     fold_parts_kernel(const __grid_constant__ Reduction reduction, State* states, int count) {
   wait_for_previous_kernel();
-  const State state = collect_by_block<warp_size>(reduction, states, count);
+  const State state = fold_block<warp_size>(collect_share<warp_size>(reduction, states, count), merging(reduction));
   if (threadIdx.x == 0) *states = state;
 }
 

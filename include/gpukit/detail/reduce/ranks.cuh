@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/reduce/parts.cuh>
+#include <gpukit/detail/runtime/checked_call.cuh>
 
 #include <exception>
 #include <tuple>
@@ -69,12 +70,12 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
   };
 
   together([&] {
-    const auto in = name_input(function, "shard", shard);
-    in.check_arrays();
+    const auto source = as_source(shard);
+    const checked_call call(function, reads("shard", source));
     if (!ranks.is_on_callers_device()) reject(function, "comm belongs to another device than the current one");
     check_may_wait(function, given);
-    in.check_reachable(stream);
-    return in.source.shape().size();
+    call.check_memory(stream);
+    return source.shape().size();
   });
   index_t start = 0;
   index_t total = 0;

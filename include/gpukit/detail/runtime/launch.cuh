@@ -9,6 +9,7 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 inline constexpr index_t max_grid_blocks = INT32_MAX;
+inline constexpr int block_shared_room = default_shared_bytes - 2048; // the rest is for a kernel's own small arrays
 
 /// For launch bounds: how many blocks make about this many threads on an SM, as far as the GPU allows.
 constexpr int blocks_making(int threads_on_sm, int threads) {
@@ -16,6 +17,20 @@ constexpr int blocks_making(int threads_on_sm, int threads) {
   threads_on_sm = smaller(threads_on_sm, 1024);
 #endif
   return smaller(larger<int>(threads_on_sm / (ceil_div(threads, warp_size) * warp_size), 1), 16);
+}
+
+/// Halves the threads, as powers of two, until a block has this much shared memory for each of them.
+constexpr int threads_that_fit(int wanted, int bytes_each) {
+  int threads = wanted;
+  while (threads > warp_size && ceil_div(threads, warp_size) * warp_size * bytes_each > block_shared_room)
+    threads = ceil_power_of_two(threads) / 2;
+  return threads;
+}
+
+/// The grid for this many blocks, of which the kernel takes several each if the policy limits them.
+template <class Policy>
+index_t limited_grid(index_t blocks) {
+  return smaller<index_t>(blocks, Policy::max_blocks > 0 ? Policy::max_blocks : max_grid_blocks);
 }
 
 struct launch_shape {
@@ -77,6 +92,19 @@ __device__ inline void wait_for_previous_kernel() {
   // it can only decide after it. This one is never taken.
   if (clock64() < 0) __trap();
 #endif
+}
+
+/// Calls work(block) for this block's share of a plan's blocks: one, unless the policy limits the grid.
+template <class Policy, class Work>
+__device__ void for_each_block(index_t blocks, Work work) {
+  if constexpr (Policy::max_blocks == 0) {
+    work(blockIdx.x);
+  } else {
+    for (index_t block = blockIdx.x; block < blocks; block += gridDim.x) {
+      work(static_cast<int>(block));
+      __syncthreads();
+    }
+  }
 }
 
 template <class T>

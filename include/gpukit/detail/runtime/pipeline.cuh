@@ -35,20 +35,20 @@ struct host_array {
   bool is_pinned;
 };
 
-/// Precondition: check_array passes, and the array is not empty.
-inline host_array check_host_array(const char* function, const char* argument, const array_info& array,
-                                   bool is_output) {
-  if (!array.is_contiguous()) reject(function, argument + (" is not contiguous: " + strides_text(array)));
+/// Precondition: the array is not empty.
+inline host_array check_host_array(const char* function, const named_array& named) {
+  const array_info& array = named.array;
+  if (!array.is_contiguous()) reject(function, named.label() + " is not contiguous: " + strides_text(array));
   const cudaMemoryType first = pointer_attributes(array.address).type;
   if (first == cudaMemoryTypeDevice) {
     reject(function,
-           argument + (" is at " + address_text(array.address)) + ", which is device memory, not a host array");
+           named.label() + " is at " + address_text(array.address) + ", which is device memory, not a host array");
   }
   // A copy cannot cross from one pinned range into another, even an adjacent one.
   const std::uintptr_t last = array.address + array.span_bytes() - 1;
   const bool is_pinned = first == cudaMemoryTypeHost && pointer_attributes(last).type == cudaMemoryTypeHost &&
                          allocation_id(array.address) == allocation_id(last);
-  return {reinterpret_cast<char*>(array.address), array.element_bytes, is_output, is_pinned};
+  return {reinterpret_cast<char*>(array.address), array.element_bytes, named.use != role::input, is_pinned};
 }
 
 /// Threads read the host arrays, so no stream can order them after the caller's work: the host itself must wait.
@@ -83,13 +83,12 @@ public:
       : arrays_(std::move(arrays)), size_(size), spare_bytes_(ceil_div(spare_bytes, granule) * granule) {
     for (const host_array& array : arrays_) {
       element_bytes_ += array.element_bytes;
-      staged_bytes_ += array.is_pinned ? 0 : array.element_bytes;
+      pageable_bytes_ += array.is_pinned ? 0 : array.element_bytes;
     }
-    // One core copies at a fraction of the link's speed. With nothing to copy, a few large chunks keep the link full.
-    const index_t largest = staged_bytes_ > 0 ? 4 << 20 : 32 << 20;
-    // Small arrays get smaller chunks, or there would be too few to overlap.
-    const index_t wanted_bytes = smaller(larger(size * element_bytes_ / 12, largest / 4), largest);
-    const index_t wanted_workers = staged_bytes_ > 0 ? 10 : 3;
+    const index_t largest = pageable_bytes_ > 0 ? tuning::pageable_chunk_bytes : tuning::pinned_chunk_bytes;
+    const index_t wanted_bytes =
+        smaller(larger(size * element_bytes_ / tuning::wanted_chunks, largest / tuning::most_chunk_shrinkage), largest);
+    const index_t wanted_workers = pageable_bytes_ > 0 ? tuning::pageable_workers : tuning::pinned_workers;
     const index_t least = spare_bytes_ + granule * element_bytes_;
     if (budget - reserved < least) {
       reject(function, "device_bytes is " + std::to_string(budget) + ", but this call needs at least " +
@@ -100,7 +99,7 @@ public:
     chunk_size_ =
         smaller(larger<index_t>(bytes / larger<index_t>(element_bytes_, 1) / granule, 1), ceil_div(size, granule)) *
         granule;
-    const index_t cores = larger(std::thread::hardware_concurrency(), 3U);
+    const index_t cores = larger(std::thread::hardware_concurrency(), unsigned{tuning::pinned_workers});
     workers_.resize(smaller(smaller(affordable, cores), chunks()));
     memory_ = allocate_on_device(static_cast<index_t>(workers_.size()) * worker_bytes());
   }
@@ -137,7 +136,7 @@ private:
   static constexpr index_t granule = 256; // elements in a chunk come in these, so that every buffer is aligned
 
   struct worker {
-    slot_lease staging;
+    slot_lease bounce_buffer;
     unique_stream stream;
   };
 
@@ -166,7 +165,7 @@ private:
         if (c.number >= last_) break;
         c.first = c.number * chunk_size_;
         c.size = smaller(chunk_size_, size_ - c.first);
-        pass_through(c, staged_bytes_ > 0 ? static_cast<char*>(workers_[i].staging->memory) : nullptr, launch);
+        pass_through(c, pageable_bytes_ > 0 ? static_cast<char*>(workers_[i].bounce_buffer->memory) : nullptr, launch);
       }
     } catch (...) {
       update([&] {
@@ -184,18 +183,19 @@ private:
     w.stream = make_stream();
     clear(spare, spare_bytes_, w.stream.get());
     // Pinning memory takes longer than uploading it twenty times, so the pool keeps it for the next call.
-    if (staged_bytes_ > 0) w.staging.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * staged_bytes_));
+    if (pageable_bytes_ > 0)
+      w.bounce_buffer.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * pageable_bytes_));
   }
 
-  void pass_through(const chunk& c, char* staging, const std::function<void(const chunk&)>& launch) const {
+  void pass_through(const chunk& c, char* bounce_buffer, const std::function<void(const chunk&)>& launch) const {
     // Calls move(in the array, in pinned memory, on the device, bytes) for the inputs or for the output.
     const auto each = [&](bool outputs, auto move) {
-      char* staged = staging;
+      char* bounce = bounce_buffer;
       char* buffer = c.buffers;
       for (const host_array& array : arrays_) {
         char* own = array.data + c.first * array.element_bytes;
-        if (array.is_output == outputs) move(own, array.is_pinned ? own : staged, buffer, c.size * array.element_bytes);
-        staged += array.is_pinned ? 0 : chunk_size_ * array.element_bytes;
+        if (array.is_output == outputs) move(own, array.is_pinned ? own : bounce, buffer, c.size * array.element_bytes);
+        bounce += array.is_pinned ? 0 : chunk_size_ * array.element_bytes;
         buffer += chunk_size_ * array.element_bytes;
       }
     };
@@ -217,8 +217,8 @@ private:
   std::vector<host_array> arrays_;
   index_t size_;
   index_t spare_bytes_;
-  index_t element_bytes_ = 0; // of all arrays together
-  index_t staged_bytes_ = 0;  // of those that are not pinned
+  index_t element_bytes_ = 0;  // of all arrays together
+  index_t pageable_bytes_ = 0; // of those that are not pinned
   index_t chunk_size_;
   device_memory memory_;
   std::vector<worker> workers_;

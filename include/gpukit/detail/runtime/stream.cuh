@@ -3,6 +3,7 @@
 
 #include <gpukit/detail/runtime/device.cuh>
 #include <gpukit/detail/shapes/array_info.cuh>
+#include <gpukit/detail/tuning/runtime.cuh>
 
 #include <memory>
 
@@ -106,7 +107,7 @@ struct GPUKIT_HIDDEN launch_streak {
   /// Counts a launch, and says whether it may start early.
   bool extend(const known_stream& on) {
     if (on.capturing) return false; // its edges would break code that inspects graphs
-    constexpr int long_enough = 8;
+    constexpr int long_enough = tuning::launches_before_early_start;
     *this = {on.id, on.id == stream ? smaller(launches + 1, long_enough) : 0};
     return launches == long_enough;
   }

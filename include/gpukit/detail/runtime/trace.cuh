@@ -1,7 +1,7 @@
 // What GPUKIT_NVTX and GPUKIT_DEBUG_SYNC add to a call. Without them, all of this compiles to nothing.
 #pragma once
 
-#include <gpukit/detail/runtime/checked_call.cuh>
+#include <gpukit/detail/runtime/stream.cuh>
 
 #ifdef GPUKIT_NVTX
 #include <nvtx3/nvToolsExt.h>

@@ -1,7 +1,8 @@
 // What plans and argument checks know of an array, with its element type erased.
 #pragma once
 
-#include <gpukit/detail/core/config.cuh>
+#include <gpukit/detail/core/arrays.cuh>
+#include <gpukit/detail/core/bits.cuh>
 
 #include <initializer_list>
 #include <stdexcept>
@@ -9,8 +10,6 @@
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-inline constexpr int max_rank = 16;
 
 /// Every report of misuse goes through here.
 [[noreturn]] inline void reject(const char* function, const std::string& reason) {
@@ -56,14 +55,20 @@ inline std::string to_string(const shape& s) { return list_text(s.extent, s.rank
 /// Far beyond any memory, and low enough that sums of a few offsets cannot overflow.
 inline constexpr index_t max_bytes = index_t{1} << 60;
 
-inline void check_extents(const char* function, const char* argument, const shape& s, index_t element_bytes) {
+/// What is wrong with the extents, to stand between a name and the shape; or null.
+inline const char* find_fault(const shape& s, index_t element_bytes) {
   index_t bytes = element_bytes;
   for (int d = 0; d < s.rank; ++d) {
-    if (s.extent[d] < 0) reject(function, argument + (" has a negative extent: " + to_string(s)));
+    if (s.extent[d] < 0) return " has a negative extent: ";
     if (__builtin_mul_overflow(bytes, larger<index_t>(s.extent[d], 1), &bytes) || bytes > max_bytes) {
-      reject(function, argument + (" has extents that overflow: " + to_string(s)));
+      return " has extents that overflow: ";
     }
   }
+  return nullptr;
+}
+
+inline void check_extents(const char* function, const char* argument, const shape& s, index_t element_bytes) {
+  if (const char* fault = find_fault(s, element_bytes)) reject(function, argument + (fault + to_string(s)));
 }
 
 inline void check_axis(const char* function, index_t axis, const shape& s) {
@@ -99,6 +104,23 @@ struct array_info {
     return true;
   }
 };
+
+/// A stride that overflows comes out as one that the checks reject.
+template <class View>
+array_info describe(const View& v) {
+  using element = typename View::element_type;
+  constexpr bool counts_bytes = cuda::std::is_same_v<typename View::accessor_type, byte_accessor<element>>;
+  array_info array(reinterpret_cast<std::uintptr_t>(v.data_handle()), sizeof(element), alignof(element), View::rank());
+  if constexpr (View::rank() > 0) {
+    for (int d = 0; d < array.shape.rank; ++d) {
+      array.shape.extent[d] = static_cast<index_t>(v.extent(d));
+      if (__builtin_mul_overflow(v.stride(d), counts_bytes ? 1 : sizeof(element), &array.stride[d])) {
+        array.stride[d] = INT64_MAX;
+      }
+    }
+  }
+  return array;
+}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

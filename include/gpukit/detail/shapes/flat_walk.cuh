@@ -1,13 +1,14 @@
-// A walk numbers the vectors of a source so that threads can share them out. Each row is cut into vectors, which move
+// A walk numbers the elements of a source so that threads can share them out. Each row is cut into vectors, which move
 // by wide accesses, and the loose elements at its ends, which move one at a time:
 //
 //     row    . . [ vector ][ vector ][ vector ] . . .
 //            head ^ aligned for the leading array
 //
-// Every row has the same number of vectors, so finding a vector takes a division and no search.
+// Every row has the same number of vectors, so finding one takes a division and no search.
 #pragma once
 
 #include <gpukit/detail/shapes/axes.cuh>
+#include <gpukit/detail/tuning/walks.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -47,7 +48,8 @@ public:
     inverse_ = odd * odd * odd; // modulo 16, the fourth power of an odd number is 1
   }
 
-  /// Solves address + head * element_bytes = 0, modulo the width of an access.
+  /// Solves address + head * element_bytes = 0, modulo the width of an access. For 3-byte elements at address 7, that
+  /// is 3, since 7 + 3 * 3 = 16.
   __host__ __device__ int operator()(index_t row_offset) const {
     return margin_ + static_cast<int>((-(address_ + static_cast<unsigned>(row_offset)) >> shift_) * inverse_ & mask_);
   }
@@ -101,6 +103,17 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
   return {head_rule(lead, N, margin), vectors, row.extent - vectors * N};
 }
 
+/// The batches of each kind that teams of this size make of a walk.
+struct batch_count {
+  index_t of_vectors;
+  index_t of_loose;
+};
+
+template <class Walk>
+batch_count count_batches(const Walk& walk, int members, int unroll) {
+  return {ceil_div(walk.vectors, members * unroll), ceil_div(walk.loose, members * Walk::loose_unroll)};
+}
+
 /// One row of contiguous arrays.
 template <int N>
 struct flat_walk {
@@ -129,13 +142,12 @@ flat_walk<N> plan_flat_walk(index_t size, const array_info* arrays) {
   axis<1 + Arrays> row{size, {1}};
   for (int i = 0; i < Arrays; ++i) row.stride[1 + i] = arrays[i].element_bytes;
   const row_cut cut = cut_rows<N>(arrays, Arrays, row, {});
-  // In a long array, a warp's vectors start on a cache line. Otherwise two warps would each fetch the line between
-  // them.
-  index_t skipped = 0;
+  index_t skipped = 0; // vectors that become loose, so that the rest start on a cache line
   if constexpr (Arrays > 0) {
     const int vector_bytes = N * arrays[0].element_bytes;
     const std::uintptr_t first = arrays[0].address + cut.head(0) * arrays[0].element_bytes;
-    if (cut.vectors > 4096) skipped = static_cast<index_t>(-first % 128) / vector_bytes;
+    if (cut.vectors > tuning::vectors_for_line_alignment)
+      skipped = static_cast<index_t>(-first % cache_line_bytes) / vector_bytes;
   }
   return {cut.vectors - skipped, cut.loose + skipped * N, cut.head(0) + skipped * N};
 }

@@ -1,20 +1,11 @@
 // The walk of arrays with any strides, row after row.
 #pragma once
 
-#include <gpukit/detail/shapes/divisor.cuh>
+#include <gpukit/detail/shapes/axis_counter.cuh>
 #include <gpukit/detail/shapes/flat_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-template <int Operands>
-struct offsets {
-  index_t of[Operands];
-
-  __host__ __device__ void advance(const index_t (&stride)[Operands], index_t count) {
-    for (int i = 0; i < Operands; ++i) of[i] += stride[i] * count;
-  }
-};
 
 /// The place of N elements in any arrays.
 template <int N, aligned Aligned, int Operands>
@@ -46,38 +37,6 @@ struct strip {
   }
 };
 
-/// Turns a row-major count over at most Rank axes into offsets.
-template <int Operands, int Rank>
-class axis_counter {
-public:
-  axis_counter() = default;
-
-  explicit axis_counter(const axis_list<Operands>& list) : inner_axes_(larger(list.rank - 1, 0)) {
-    for (int d = 0; d < smaller(list.rank, Rank); ++d) {
-      if (d > 0) extent_[d] = divisor<index_t>(list.axes[d].extent);
-      for (int i = 0; i < Operands; ++i) stride_[d][i] = list.axes[d].stride[i];
-    }
-  }
-
-  __host__ __device__ offsets<Operands> operator()(index_t count, offsets<Operands> at = {}) const {
-    if constexpr (Rank > 1) {
-      GPUKIT_UNROLL(1)
-      for (int d = inner_axes_; d > 0; --d) {
-        const auto [outer, coordinate] = extent_[d].divide(count);
-        at.advance(stride_[d], coordinate);
-        count = outer;
-      }
-    }
-    at.advance(stride_[0], count);
-    return at;
-  }
-
-private:
-  int inner_axes_ = 0;
-  divisor<index_t> extent_[larger(Rank, 1)];
-  index_t stride_[larger(Rank, 1)][Operands]{};
-};
-
 /// The row of vector i, and its place there. Often there is only one row, which is worth a branch.
 __host__ __device__ inline divisor<index_t>::division row_of(const divisor<index_t>& in_row, index_t i) {
   if (i < in_row.value()) return {0, i};
@@ -88,7 +47,7 @@ __host__ __device__ inline divisor<index_t>::division row_of(const divisor<index
 template <int N, int Operands, int Rank>
 struct row_walk {
   static constexpr int vector_size = N;
-  static constexpr int loose_unroll = 4; // all may be loose
+  static constexpr int loose_unroll = tuning::loose_unroll;
 
   index_t vectors;
   index_t loose;
@@ -106,7 +65,7 @@ struct row_walk {
     steps.advance(row.stride, 1);
   }
 
-  /// As in flat_walk. Precondition: there is one row, or only one kind of vector.
+  /// How many loose elements come before the vectors. Precondition: there is one row, or no row has both kinds.
   [[nodiscard]] __host__ __device__ index_t leading(const offsets<Operands>& origin = {}) const {
     return smaller<index_t>(head_at(origin), loose);
   }
@@ -155,8 +114,8 @@ axis_list<Operands> axes_of(const shape& s, const array_info* arrays, int count,
   return list;
 }
 
-/// Walks `axes` in the lead's memory order, unless they must stay in order. The walk may later be moved along
-/// `origins`.
+/// Walks `axes` in the lead's memory order, unless they must stay in order. A reduction along axes repeats the walk for
+/// each result: `origins` are the axes along which it then moves, and its vectors stay aligned there too.
 template <int N, int Rank, int Operands>
 row_walk<N, Operands, Rank> plan_row_walk(axis_list<Operands> axes, const array_info* arrays, int count, bool in_order,
                                           axis_list<Operands> origins = {}) {

@@ -60,8 +60,8 @@ public:
 
   /// Sets the size of the batches.
   void deal_to(int threads, int unroll) {
-    const index_t of_strips = ceil_div(loose, threads);
-    batches = larger<index_t>(ceil_div(vectors, threads * unroll) + of_strips, 1);
+    const auto [of_vectors, of_strips] = count_batches(*this, threads, unroll);
+    batches = larger<index_t>(of_vectors + of_strips, 1);
     strip_share_ = static_cast<std::uint64_t>(((static_cast<__uint128_t>(of_strips) << 63) + batches - 1) / batches);
   }
 
@@ -93,11 +93,15 @@ private:
     if (axes.rank == 0) axes.push_back({1, {}});
     int along = 0;
     for (int d = 1; d < axes.rank; ++d) {
-      if (axes.axes[d].extent >= smaller<index_t>(axes.axes[along].extent, 8 * warp_size * Tall)) along = d;
+      if (axes.axes[d].extent >=
+          smaller<index_t>(axes.axes[along].extent, tuning::strips_for_each_lane * warp_size * Tall))
+        along = d;
     }
     depth_ = axes.axes[along].extent;
-    // Long strips would fall behind the vectors, or leave a small array too few threads.
-    strip_size_ = cut.vectors == 0 && rows_.loose > 1 << 26 ? 4 * Tall : Tall;
+    // Long strips would fall behind the vectors of their rows.
+    strip_size_ = cut.vectors == 0 && rows_.loose > tuning::elements_for_long_strips
+                      ? tuning::batches_in_long_strip * Tall
+                      : Tall;
 
     // The rows of a strip must have equal heads.
     const index_t stride = axes.axes[along].stride[smaller(lead_operand, Operands - 1)];

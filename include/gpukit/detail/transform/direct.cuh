@@ -1,10 +1,10 @@
 // Writes a source to an array.
 #pragma once
 
+#include <gpukit/detail/core/policy.cuh>
 #include <gpukit/detail/device/batches.cuh>
 #include <gpukit/detail/device/plan_walk.cuh>
 #include <gpukit/detail/runtime/launch.cuh>
-#include <gpukit/policy.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -32,13 +32,12 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
 /// Writes the source's elements to `out` along a walk that was planned for zip(out, source).
 template <class Policy, class Out, class Source, class Walk>
 void launch_direct(const Out& out, const Source& source, const Walk& walk, cudaStream_t stream) {
-  // One batch a thread: a grid of short-lived blocks keeps the memory busier than a loop does.
-  using chosen = policy_or<Policy, policy<256, Source::traits.unroll_for(32, Walk::vector_size)>>;
-  const index_t blocks = ceil_div(walk.vectors, chosen::threads * chosen::unroll) +
-                         ceil_div(walk.loose, chosen::threads * Walk::loose_unroll);
-  const index_t limit = chosen::max_blocks > 0 ? chosen::max_blocks : max_grid_blocks;
+  using chosen =
+      policy_or<Policy, policy<tuning::direct_threads,
+                               Source::traits.unroll_for(tuning::direct_bytes_in_flight, Walk::vector_size)>>;
+  const auto [of_vectors, of_loose] = count_batches(walk, chosen::threads, chosen::unroll);
   launch<direct_transform_kernel<chosen, element_t<Out>, Source, Walk>>(
-      {smaller(blocks, limit), chosen::threads}, stream, out.data, source,
+      {limited_grid<chosen>(of_vectors + of_loose), chosen::threads}, stream, out.data, source,
       dealt_to(walk, chosen::threads, chosen::unroll));
 }
 

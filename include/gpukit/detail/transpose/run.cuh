@@ -4,7 +4,6 @@
 #include <gpukit/detail/transform/direct.cuh>
 #include <gpukit/detail/transpose/in_place_kernels.cuh>
 #include <gpukit/detail/transpose/tile_planner.cuh>
-#include <gpukit/policy.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

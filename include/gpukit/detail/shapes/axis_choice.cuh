@@ -1,0 +1,64 @@
+// The axes that a caller names.
+#pragma once
+
+#include <gpukit/detail/shapes/array_info.cuh>
+
+#include <initializer_list>
+#include <iterator>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+template <class Axes>
+using axes_members = decltype(*std::begin(cuda::std::declval<const Axes&>()) % 1); // a range of integers
+
+/// What the axes parameter takes: one axis, a braced list, or a container.
+class axis_choice {
+public:
+  axis_choice() {} // NOLINT(modernize-use-equals-default): without this, nvcc reads {} as {0}
+  axis_choice(index_t axis) { add(axis); }
+  axis_choice(std::initializer_list<index_t> axes) { add_all(axes); }
+  template <class Axes, class = axes_members<Axes>>
+  axis_choice(const Axes& axes) {
+    add_all(axes);
+  }
+
+  /// A bit for each chosen axis of `s`.
+  [[nodiscard]] unsigned mask(const char* function, const shape& s) const {
+    unsigned bits = 0;
+    for (int i = 0; i < count_; ++i) {
+      check_axis(function, axes_[i], s);
+      if ((bits >> axes_[i] & 1) != 0) {
+        reject(function, "axis " + std::to_string(axes_[i]) + " is repeated in axes " + list_text(axes_, count_));
+      }
+      bits |= 1U << axes_[i];
+    }
+    return bits;
+  }
+
+private:
+  template <class Axes>
+  void add_all(const Axes& axes) {
+    for (const auto axis : axes) add(static_cast<index_t>(axis));
+  }
+
+  /// One more than any shape has is enough to hold a bad or repeated one.
+  void add(index_t axis) {
+    if (count_ <= max_rank) axes_[count_++] = axis;
+  }
+
+  index_t axes_[max_rank + 1];
+  int count_ = 0;
+};
+
+/// The extents of the axes whose bit is set.
+inline shape selected(const shape& s, unsigned mask) {
+  shape result;
+  for (int d = 0; d < s.rank; ++d) {
+    if ((mask >> d & 1) != 0) result.extent[result.rank++] = s.extent[d];
+  }
+  return result;
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
