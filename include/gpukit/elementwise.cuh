@@ -1,4 +1,4 @@
-// transform, add and fill. All are asynchronous; `out` may be exactly one of the inputs.
+// transform, add and fill. All are asynchronous; each output may be exactly one of the inputs.
 #pragma once
 
 #ifndef __CUDACC__
@@ -6,7 +6,7 @@
 #else
 
 #include <gpukit/detail/core/arithmetic.cuh>
-#include <gpukit/detail/transform/direct.cuh>
+#include <gpukit/detail/transform/launch.cuh>
 #include <gpukit/policy.cuh>
 #include <gpukit/sources.cuh>
 
@@ -22,7 +22,7 @@ void assign(const char* function, const Out& out, const Source& source, cudaStre
   (check_shape(function, inputs.name, inputs.source.shape(), s), ...);
   if (s.size() == 0) return;
   call.check_memory(stream);
-  launch_direct<Policy>(out, source, stream);
+  launch_transform<Policy>(out, source, stream);
 }
 
 /// a + b, computed so that no sum is lost that the output has room for.
@@ -66,9 +66,10 @@ struct constant {
 } // namespace detail
 
 /// out[i] = f(input[i]); for a zip, out[i] = f(a[i], b[i], ...). The result is converted to out's element type.
+/// For a zip of outputs, f returns a cuda::std::tuple.
 template <class Policy = automatic, class Input, class Output, class F>
 void transform(Input&& input, Output&& out, F f, stream_view stream = {}) {
-  detail::assign<Policy>("transform", detail::as_output(out), gpukit::map(input, f), stream.get(),
+  detail::assign<Policy>("transform", detail::as_target(out), gpukit::map(input, f), stream.get(),
                          detail::reads("input", detail::as_source(input)));
 }
 

@@ -35,6 +35,27 @@ auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStrea
   });
 }
 
+/// The output of reduce_axis, with only the kept axes. It may also have come with the reduced ones, as unit axes; and
+/// where no axis is kept, any array of one element serves.
+inline array_info results_array(const char* function, const array_info& out, const shape& input, unsigned reduced) {
+  array_info results = out;
+  results.shape = selected(input, ~reduced);
+  if (results.shape.rank == 0 && out.shape.size() == 1) return results;
+  shape expected = results.shape;
+  if (out.shape.rank == input.rank) {
+    expected = input;
+    for (int d = 0, kept = 0; d < input.rank; ++d) {
+      if ((reduced >> d & 1) != 0) {
+        expected.extent[d] = 1;
+      } else {
+        results.stride[kept++] = out.stride[d];
+      }
+    }
+  }
+  check_shape(function, "out", out.shape, expected);
+  return results;
+}
+
 } // namespace detail
 
 /// Waits for the stream and returns the reduction of all elements.
@@ -64,8 +85,8 @@ void reduce_into(Input&& input, Pointer out, const Op& op, stream_view stream = 
   detail::launch_reduce<Policy>(reduction, source, detail::raw_pointer(out), stream.get());
 }
 
-/// Reduces along one axis, or a list of them, into `out`, which has the input's shape less those axes. Indices in
-/// results are row-major over the reduced axes. Does not wait.
+/// Reduces along one axis, or a list of them, into `out`, which has the input's shape with those axes left out or of
+/// extent 1. Indices in results are row-major over the reduced axes. Does not wait.
 template <class Policy = automatic, class Input, class Output, class Op>
 void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, const Op& op, stream_view stream = {}) {
   constexpr const char* function = "reduce_axis";
@@ -76,14 +97,12 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
   const detail::checked_call call(function, detail::reads("input", source), detail::writes("out", target));
   const detail::shape shape = source.shape();
   const unsigned mask = axes.mask(function, shape);
-  // With no axis left, an array of one element serves as well as a view of rank 0.
-  const detail::shape kept = detail::selected(shape, ~mask);
-  if (kept.rank > 0 || target.shape().size() != 1) detail::check_shape(function, "out", target.shape(), kept);
+  const detail::array_info results = detail::results_array(function, target.describe(), shape, mask);
   detail::check_has_elements<decltype(reduction)>(function, detail::selected(shape, mask).size(), shape);
-  if (kept.size() == 0) return;
+  if (results.shape.size() == 0) return;
   call.check_memory(stream.get());
   detail::axis_launcher<Policy, decltype(target), decltype(reduction), detail::source_t<Input>>{
-      reduction, source, stream.get()}(mask, target.describe());
+      reduction, source, stream.get()}(mask, results);
 }
 
 GPUKIT_END_NAMESPACE

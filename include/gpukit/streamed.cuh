@@ -24,24 +24,28 @@ struct options {
 
 namespace detail {
 
+template <class Leaf>
+inline constexpr bool is_broadcast = cuda::std::remove_cvref_t<Leaf>::traits.broadcasts > 0;
+
 /// A source over host arrays, and its twin for each chunk on the device.
 template <class Source>
 class chunked_source {
 public:
-  /// Broadcast values are small, and go to the GPU once.
+  /// Broadcast values are small, and go to the GPU once. The call lists the arrays as the source does.
   template <class Call>
   chunked_source(const char* function, const Call& call, const Source& source) : source_(source) {
-    for (const named_array& array : call) arrays.push_back(check_host_array(function, array));
-    auto array = arrays.begin();
+    [[maybe_unused]] const named_array* named = call.begin();
     source_.for_each_leaf([&](auto& leaf) {
-      if constexpr (is_walked<decltype(leaf)>) {
-        ++array;
+      if constexpr (!is_broadcast<decltype(leaf)>) {
+        arrays.push_back(check_host_array(function, *named++));
       } else {
-        array = arrays.erase(array);
-        const index_t bytes = leaf.describe().span_bytes();
-        const auto& copy = whole_.emplace_back(allocate_on_device(bytes));
-        upload(copy.get(), leaf.values.data, bytes);
-        leaf.values.data = copy.get();
+        named_array values = *named++;
+        for (int d = 0; d < values.array.shape.rank; ++d)
+          values.array.shape.extent[d] = leaf.stride[d] == 0 ? 1 : leaf.extent[d];
+        const index_t bytes = values.array.span_bytes();
+        const char* on_host = check_host_array(function, values).data;
+        leaf.data = whole_.emplace_back(allocate_on_device(bytes)).get();
+        upload(leaf.data, on_host, bytes);
         resident_bytes += bytes;
       }
     });
@@ -52,7 +56,7 @@ public:
     Source twin = source_;
     [[maybe_unused]] char* buffer = c.buffers;
     twin.for_each_leaf([&](auto& leaf) {
-      if constexpr (is_walked<decltype(leaf)>) {
+      if constexpr (!is_broadcast<decltype(leaf)>) {
         leaf.data = buffer - c.first * leaf.traits.bytes;
         buffer += chunk_size * leaf.traits.bytes;
       }
@@ -81,7 +85,7 @@ namespace streamed {
 template <class Policy = automatic, class Input, class Output, class F>
 void transform(Input&& input, Output&& out, F f, const options& given = {}) {
   constexpr const char* function = "streamed::transform";
-  const auto target = detail::as_output(out);
+  const auto target = detail::as_target(out);
   const auto source = gpukit::map(input, f);
   const detail::checked_call call(function, detail::reads("input", source),
                                   detail::writes("out", target, detail::role::output_or_input));
@@ -92,14 +96,11 @@ void transform(Input&& input, Output&& out, F f, const options& given = {}) {
 
   detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
-  const detail::chunked_source inputs(function, call, source);
-  detail::pipeline pipeline(function, inputs.arrays, size, 0, given.device_bytes, inputs.resident_bytes);
+  const detail::chunked_source both(function, call, gpukit::zip(source, target));
+  detail::pipeline pipeline(function, both.arrays, size, 0, given.device_bytes, both.resident_bytes);
   const auto launch = [&](const detail::pipeline::chunk& c) {
-    using both = detail::zip_source<std::remove_const_t<decltype(target)>, std::remove_const_t<decltype(source)>>;
-    auto chunk_out = target;
-    chunk_out.data = c.buffers + pipeline.chunk_size() * source.traits.bytes - c.first * target.traits.bytes;
-    detail::launch_direct<Policy>(chunk_out, inputs.on_device(c, pipeline.chunk_size()),
-                                  detail::chunked_source<both>::walk(c), c.stream);
+    const auto chunk = both.on_device(c, pipeline.chunk_size()).sources;
+    detail::launch_direct<Policy>(cuda::std::get<1>(chunk), cuda::std::get<0>(chunk), both.walk(c), c.stream);
   };
   pipeline.run(0, pipeline.chunks(), launch, given.progress);
 }

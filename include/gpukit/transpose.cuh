@@ -6,12 +6,9 @@
 #else
 
 #include <gpukit/detail/runtime/checked_call.cuh>
-#include <gpukit/detail/transpose/run.cuh>
+#include <gpukit/detail/transpose/in_place.cuh>
 #include <gpukit/policy.cuh>
 #include <gpukit/sources.cuh>
-
-#include <initializer_list>
-#include <iterator>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -35,30 +32,7 @@ void permute_views(const char* function, const In& in_view, const Out& out_view,
   for (int d = 0; d < permuted.rank; ++d) permuted.extent[d] = in.shape.extent[order[d]];
   check_shape(function, "out", out.shape, permuted);
   call.check_memory(stream);
-  if (permuted.size() > 0) run_move<Policy, alignof(element)>(plan_move(in, out, order), stream);
-}
-
-template <class Axes>
-using first_axis = decltype(+*std::begin(cuda::std::declval<const Axes&>()));
-
-/// Throws unless the axes name each of 0 to rank - 1 once.
-template <class Axes>
-cuda::std::array<int, max_permuted_rank> checked_order(const Axes& axes, int rank) {
-  static_assert(cuda::std::is_integral_v<first_axis<Axes>>, "gpukit::permute takes a list of integers as its axes");
-  cuda::std::array<int, max_permuted_rank> order{};
-  unsigned named = 0;
-  int count = 0;
-  for (const index_t axis : axes) {
-    if (count < rank && axis >= 0 && axis < rank) {
-      order[count] = static_cast<int>(axis);
-      named |= 1U << axis;
-    }
-    ++count;
-  }
-  if (count == rank && named == (1U << rank) - 1) return order;
-  const std::vector<index_t> given(std::begin(axes), std::end(axes));
-  reject("permute", "axes is " + list_text(given.data(), count) + ", but a permutation of the " + std::to_string(rank) +
-                        " axes 0 to " + std::to_string(rank - 1) + " is expected");
+  if (permuted.size() > 0) launch_move<Policy, alignof(element), In::rank()>(plan_move(in, out, order), stream);
 }
 
 } // namespace detail
@@ -75,12 +49,12 @@ void transpose(const In& in, Out&& out, stream_view stream = {}) {
 }
 
 /// As numpy.transpose: axis d of out is axis axes[d] of in. The axes are a braced list or any range of integers.
-template <class Policy = automatic, class In, class Out, class Axes = std::initializer_list<std::int64_t>>
-void permute(const In& in, Out&& out, const Axes& axes, stream_view stream = {}) {
+template <class Policy = automatic, class In, class Out>
+void permute(const In& in, Out&& out, const detail::axis_choice& axes, stream_view stream = {}) {
   const auto in_view = detail::as_view(in);
   constexpr int rank = decltype(in_view)::rank();
   static_assert(rank <= detail::max_permuted_rank, "gpukit::permute takes arrays of at most 8 axes");
-  const auto order = detail::checked_order(axes, rank);
+  const auto order = axes.permutation("permute", detail::describe(in_view).shape);
   detail::permute_views<Policy>("permute", in_view, detail::as_view(out), order.data(), stream.get());
 }
 

@@ -29,6 +29,19 @@ TEST_CASE("reduce_axis takes one axis, a strided output, an empty axis and a cap
   CHECK(sums.at(0) == 11);
 }
 
+TEST_CASE("an output may keep the reduced axes, with extent 1", "[gpu]") {
+  test::require_gpu();
+  const auto values = test::random_values<short>(40 * 3 * 500, 1);
+  const device_array<short> input(values);
+  const auto cube = view(input.data(), 40, 3, 500);
+  const device_array<int64_t> kept(3);
+  const device_array<int64_t> dropped(3);
+  gpukit::reduce_axis(cube, {0, -1}, gpukit::flip(view(kept.data(), 1, 3, 1), 1), ops::sum{});
+  gpukit::reduce_axis(cube, {0, 2}, dropped, ops::sum{});
+  for (int i = 0; i < 3; ++i)
+    CHECK((kept.at(2 - i) == dropped.at(i) && dropped.at(i) == gpukit::sum(gpukit::slice(cube, 1, i, i + 1))));
+}
+
 TEST_CASE("an empty list of axes reduces none", "[gpu]") {
   test::require_gpu();
   const auto values = test::on_device({1.F, 2.F, 3.F});
@@ -90,8 +103,10 @@ TEST_CASE("reduce_axis rejects bad arguments") {
   const auto m = view(p, 3, 4);
   test::rejects([&] { gpukit::reduce_axis(m, 2, view(q, 3), ops::sum{}); },
                 {"gpukit::reduce_axis", "axis 2", "[3, 4]"});
-  test::rejects([&] { gpukit::reduce_axis(m, -1, view(q, 3), ops::sum{}); }, {"axis -1"});
+  test::rejects([&] { gpukit::reduce_axis(m, -3, view(q, 3), ops::sum{}); }, {"axis -3"});
   test::rejects([&] { gpukit::reduce_axis(m, {}, view(q, 4), ops::sum{}); }, {"out has shape [4]", "[3, 4]"});
+  test::rejects([&] { gpukit::reduce_axis(m, {1, -1}, view(q, 3), ops::sum{}); }, {"repeated"});
+  test::rejects([&] { gpukit::reduce_axis(m, 1, view(q, 1, 3), ops::sum{}); }, {"out has shape [1, 3]", "[3, 1]"});
   test::rejects([&] { gpukit::reduce_axis(m, {0, 0}, view(q, 4), ops::sum{}); }, {"repeated", "[0, 0]"});
   test::rejects([&] { gpukit::reduce_axis(m, 0, view(q, 3), ops::sum{}); }, {"out has shape [3]", "[4]"});
   test::rejects([&] { gpukit::reduce_axis(m, 0, view(p + 8, 4), ops::sum{}); }, {"overlaps"});

@@ -56,10 +56,10 @@ TEST_CASE("drawn streamed transforms", "[gpu]") {
     const auto flags = d.values<bool>(columns);
     auto expected = shorts;
     for (int64_t i = 0; i < shorts.size(); ++i)
-      expected[i] = test::scramble{}(shorts[i], bytes[i], flags[i % columns], i);
+      expected[i] = test::scramble{}(flags[i % columns], shorts[i], bytes[i], i);
     const auto matrix = view(shorts.data(), rows, columns);
-    gpukit::streamed::transform(gpukit::zip(matrix, view(bytes.data(), rows, columns),
-                                            gpukit::broadcast(flags, matrix, 1), gpukit::indices(rows, columns)),
+    gpukit::streamed::transform(gpukit::zip(gpukit::broadcast(flags, matrix), matrix, view(bytes.data(), rows, columns),
+                                            gpukit::indices(rows, columns)),
                                 matrix, test::scramble{}, any_budget(d));
     REQUIRE((shorts == expected));
   });

@@ -16,7 +16,8 @@ void check_whole(const Input& input, const host_array<T>& values, Op op) {
 template <class Policy = gpukit::automatic, class Input, class T, class Op>
 void check_along_axes(const Input& input, const list<>& extents, const host_array<T>& values, Op op, dice& d) {
   auto order = d.order<drawn_rank>();
-  const std::vector<int> axes(order.begin() + 3, order.end());
+  std::vector<int> axes(order.begin() + 3, order.end());
+  axes[0] -= d.one_in(2) ? drawn_rank : 0;
   std::sort(order.begin(), order.begin() + 3);
   std::sort(order.begin() + 3, order.end());
   const layout<> kept_first = layout<>(extents, 0).permuted(order);

@@ -32,6 +32,9 @@ void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* h
   gpukit::transpose(view(floats, 1, 1), view(ints, 1, 1));      // error: the same element type
   gpukit::sum<gpukit::tile_policy<8, 8>>(view(floats, 1));      // error: must be a gpukit::policy
   gpukit::add(view(floats, 1), view(floats, 1), view(ints, 1)); // error: floating-point sums to an array of integers
+  gpukit::transform(view(ints, 1), gpukit::zip(view(constants, 1)), of_a_point{});       // error: arrays that are not const
+  gpukit::transform(view(points, 1), gpukit::zip(view(floats, 1)), of_a_point{});        // error: must return a cuda::std::tuple
+  gpukit::broadcast(view(floats, 1, 1), view(floats, 1));       // error: no more axes than
   gpukit::add(view(floats, 1), 1.0F, view(floats, 1));          // error: capture the number in the functor
   gpukit::reduce_into(view(halves, 1), halves, ops::sum{});     // error: reduce with gpukit::ops::sum_as
   gpukit::reduce_into(view(floats, 1), view(floats, 1), ops::sum{});                     // error: view.data_handle

@@ -112,7 +112,7 @@ TEST_CASE("strided pads lists that are shorter than its rank, and rejects the re
   test::rejects([&] { gpukit::strided<1>(data, {5, 6}, {1, 5}); }, {"gpukit::strided", "2 extents", "at most 1"});
   test::rejects([&] { gpukit::strided<2>(data, {5, 6}, {1}); }, {"1 strides"});
   test::rejects([&] { gpukit::sum(gpukit::strided<2>(data, {5, -6}, {1, 5})); }, {"negative extent"});
-  test::rejects([&] { gpukit::sum(gpukit::strided<2>(data, {5, 6}, {1, -5})); }, {"strides that are negative"});
+  test::rejects([&] { gpukit::sum(gpukit::strided<2>(data, {5, 6}, {1, INT64_MIN / 8})); }, {"strides that overflow"});
 }
 
 TEST_CASE("reductions reject bad arguments") {

@@ -28,6 +28,10 @@ struct add_three {
   }
 };
 
+struct split {
+  __device__ auto operator()(int x, int64_t i) const { return cuda::std::tuple(x + i, 0, -x); }
+};
+
 /// Has the default stream, which this build may give to each thread, fill pinned memory late.
 void check_order_after_default_stream() {
   constexpr int count = 1000;
@@ -135,6 +139,15 @@ TEST_CASE("streamed::transform mixes pinned, pageable and lazy inputs, and works
   streamed::transform(gpukit::zip(pixels, gpukit::broadcast(steps, pixels, 1)), pixels, gpukit::plus{}, budgets[1]);
   CHECK((b == expected));
   gpukit::check(cudaHostUnregister(b.data()));
+}
+
+TEST_CASE("streamed::transform writes several outputs", "[gpu]") {
+  test::require_gpu();
+  std::vector<int> low(size, 7);
+  std::vector<int64_t> high(size);
+  streamed::transform(gpukit::zip(low, gpukit::indices(size)), gpukit::zip(high, gpukit::discard, low), split{},
+                      budgets[1]);
+  CHECK((high.back() == size + 6 && low.back() == -7 && low.front() == -7));
 }
 
 TEST_CASE("streamed::reduce reads a mapped file", "[gpu]") {

@@ -39,7 +39,9 @@ public:
       : drawn_array(layout<Rank>(extents, d, purpose), d) {}
 
   [[nodiscard]] T* data() const { return static_cast<T*>(start()); }
-  [[nodiscard]] auto view() const { return gpukit::strided<Rank>(data(), where.extents, where.strides); }
+  [[nodiscard]] auto view() const {
+    return gpukit::strided<Rank>(data() + where.first(), where.extents, where.strides);
+  }
 
   /// As a view whose type says that it is contiguous, which takes other kernels.
   [[nodiscard]] auto contiguous_view() const {

@@ -100,7 +100,7 @@ struct layout {
     for (int axis = Rank - 1; axis >= 0; stride *= extents[axis--]) strides[axis] = stride;
   }
 
-  /// Contiguous, permuted, padded or stepped. An input may also repeat its elements.
+  /// Contiguous, permuted, padded, stepped or flipped. An input may also repeat its elements.
   layout(const list<Rank>& shape, dice& d, use purpose) : layout(shape, d.one_in(2) ? 0 : d.below(17)) {
     if (d.one_in(3)) return;
     auto order = d.order<Rank>();
@@ -113,6 +113,8 @@ struct layout {
       if (has_gaps && extents[axis] > 1 && d.one_in(2)) stride += d.one_in(2) ? d.below(5) : -stride & d.pick({3, 15});
     }
     if (purpose == use::input && d.one_in(6)) strides[d.below(Rank)] = d.below(3);
+    if (!d.one_in(3)) return;
+    for (std::int64_t& each : strides) each = d.one_in(2) ? -each : each;
   }
 
   [[nodiscard]] bool is_contiguous() const { return strides == layout(extents, 0).strides; }
@@ -120,13 +122,21 @@ struct layout {
 
   [[nodiscard]] std::int64_t span() const {
     std::int64_t elements = 1;
-    for (int axis = 0; axis < Rank; ++axis) elements += (extents[axis] - 1) * strides[axis];
+    for (int axis = 0; axis < Rank; ++axis) elements += (extents[axis] - 1) * std::abs(strides[axis]);
     return elements;
+  }
+
+  /// Where in its span the first element is.
+  [[nodiscard]] std::int64_t first() const {
+    std::int64_t position = 0;
+    for (int axis = 0; axis < Rank; ++axis) position += (extents[axis] - 1) * std::max<std::int64_t>(-strides[axis], 0);
+    return position;
   }
 
   /// Of each element, in row-major order.
   [[nodiscard]] host_array<std::int64_t> positions() const {
     host_array<std::int64_t> all(size());
+    all[0] = first();
     std::int64_t known = 1;
     for (int axis = Rank - 1; axis >= 0; known *= extents[axis--]) {
       for (std::int64_t i = known; i < known * extents[axis]; ++i) all[i] = all[i - known] + strides[axis];

@@ -35,13 +35,14 @@ public:
   known_stream stream;
 
   void operator()(unsigned mask, const array_info& out) const {
-    const auto arrays = walked_arrays(source);
+    const auto arrays = arrays_of(source);
     const problem p(source.shape(), arrays.data(), mask, out,
                     {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
     char* const target = reinterpret_cast<char*>(out.address);
     if (try_staged(p, target)) return;
-    constexpr int width =
-        workspace_bytes > 0 ? 1 : smaller(n, tuning::columns_in_registers(element_bytes, state_bytes));
+    constexpr int width = workspace_bytes > 0 || traits.broadcasts > 0
+                              ? 1
+                              : smaller(n, tuning::columns_in_registers(element_bytes, state_bytes));
     if (try_columns<width>(p, target)) return;
     if constexpr (!traits.contiguous && width > 1) {
       if (try_columns<1>(p, target)) return;
@@ -59,7 +60,7 @@ private:
     // Finding its place costs a thread as much as copying four vectors, so there are few threads with more each.
     using staging = policy_or<Policy, policy<128, traits.unroll_for(128, n)>>;
     constexpr int unroll = smaller(staging::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
-    if constexpr (traits.arrays > 0 && unroll > 0 && state_bytes <= 512) {
+    if constexpr (traits.arrays > 0 && traits.broadcasts == 0 && unroll > 0 && state_bytes <= 512) {
       constexpr int threads = axis_threads(staging::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
       using plan_type = staged_plan<n, traits.arrays>;
       const auto shape = choose_staged(p, threads, unroll * n, n, sizeof(Out));
@@ -98,10 +99,11 @@ private:
 
   void by_rows(const problem& p, char* out) const {
     constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), shared_bytes_each<Reduction>);
-    // An output of one element may have any rank. Only the axes of contiguous arrays are then sure to merge.
+    // In a contiguous array, reduced axes merge unless a kept one lies between them. An output that keeps the reduced
+    // axes does not tell how many they are.
     constexpr int kept_rank = Target::traits.rank;
-    using plan_type =
-        rows_plan<n, traits.arrays, kept_rank, traits.contiguous ? larger(traits.rank - kept_rank, 1) : traits.rank>;
+    constexpr int merged_rank = kept_rank == traits.rank ? (traits.rank + 1) / 2 : traits.rank - kept_rank;
+    using plan_type = rows_plan<n, traits.arrays, kept_rank, larger(traits.contiguous ? merged_rank : traits.rank, 1)>;
     constexpr auto kernel =
         reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
     const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, wanted::unroll, workspace_bytes));

@@ -52,8 +52,8 @@ struct axis_problem {
   /// Whether neighbours in memory go to different results.
   [[nodiscard]] bool is_columns() const {
     if (Arrays == 0 || kept.rank == 0) return false;
-    const index_t across = kept.axes[kept.rank - 1].stride[lead_operand];
-    return across > 0 && (reduced.rank == 0 || across < reduced.axes[reduced.rank - 1].stride[lead_operand]);
+    const index_t across = magnitude(kept.axes[kept.rank - 1].stride[lead_operand]);
+    return across > 0 && (reduced.rank == 0 || across < magnitude(reduced.axes[reduced.rank - 1].stride[lead_operand]));
   }
 
 private:
@@ -62,7 +62,7 @@ private:
     for (int d = 0; d < all.rank; ++d) {
       const axis<operands>& a = all.axes[d];
       positions[d] = a.stride[lead_operand] / arrays[0].element_bytes;
-      bool agrees = !keeps_indices || a.stride[index_operand] == positions[d];
+      bool agrees = positions[d] >= 0 && (!keeps_indices || a.stride[index_operand] == positions[d]);
       for (int i = 0; i < Arrays; ++i) agrees = agrees && a.stride[1 + i] == positions[d] * arrays[i].element_bytes;
       if (!agrees && a.extent > 1) return false;
     }

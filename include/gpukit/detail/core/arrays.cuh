@@ -33,6 +33,10 @@ struct byte_accessor {
   __host__ __device__ T& access(T* data, std::size_t bytes) const { return *offset(data, bytes); }
 };
 
+template <class View>
+inline constexpr bool counts_bytes =
+    cuda::std::is_same_v<typename View::accessor_type, byte_accessor<typename View::element_type>>;
+
 template <class Pointer>
 using get_member = cuda::std::enable_if_t<cuda::std::is_pointer_v<decltype(cuda::std::declval<Pointer>().get())>>;
 

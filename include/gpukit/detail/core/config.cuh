@@ -71,6 +71,10 @@ __host__ __device__ constexpr T larger(T a, T b) {
 
 __host__ __device__ constexpr index_t ceil_div(index_t n, index_t d) { return (n + d - 1) / d; }
 
+__host__ __device__ constexpr index_t round_up(index_t n, index_t multiple) { return ceil_div(n, multiple) * multiple; }
+
+__host__ __device__ constexpr index_t magnitude(index_t n) { return n < 0 ? -n : n; }
+
 /// The least power of two that is not below n.
 __host__ __device__ constexpr index_t ceil_power_of_two(index_t n) {
   index_t power = 1;

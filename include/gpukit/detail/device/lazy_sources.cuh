@@ -2,12 +2,19 @@
 #pragma once
 
 #include <gpukit/detail/device/source.cuh>
-#include <gpukit/detail/shapes/divisor.cuh>
 
 #include <cuda/std/tuple>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
+
+/// Stands in a zip for an output that is not wanted.
+struct discard_t {
+  static constexpr source_traits traits{};
+
+  template <class Visit>
+  void for_each_leaf(Visit&&) {}
+};
 
 template <class... Vectors>
 struct zipped_vector {
@@ -24,11 +31,15 @@ struct zip_source {
 
   cuda::std::tuple<Sources...> sources;
 
+  /// That of the first source that has one.
+  template <std::size_t First = 0>
   [[nodiscard]] detail::shape shape() const {
-    if constexpr (sizeof...(Sources) == 0) {
+    if constexpr (First == sizeof...(Sources)) {
       return detail::shape();
+    } else if constexpr (cuda::std::is_same_v<cuda::std::tuple_element_t<First, decltype(sources)>, discard_t>) {
+      return shape<First + 1>();
     } else {
-      return cuda::std::get<0>(sources).shape();
+      return cuda::std::get<First>(sources).shape();
     }
   }
 
@@ -37,9 +48,10 @@ struct zip_source {
     for_each_leaf(visit, every_source{});
   }
 
-  template <int Operand, class Cursor>
+  template <int Operand, int Broadcast = Operand + traits.full_arrays(), class Cursor>
   __device__ auto fetch(const Cursor& at) const {
-    return fetch<Operand>(at, every_source{});
+    static_assert(!is_one_of<discard_t, Sources...>, "gpukit::discard stands for an output, and cannot be read");
+    return fetch<Operand, Broadcast>(at, every_source{});
   }
 
   template <class Fetched>
@@ -51,17 +63,18 @@ private:
   using every_source = cuda::std::index_sequence_for<Sources...>;
 
   template <std::size_t Each, std::size_t... All>
-  static constexpr int arrays_before = (0 + ... + (All < Each ? Sources::traits.arrays : 0));
+  static constexpr source_traits before = (source_traits{} + ... + (All < Each ? Sources::traits : source_traits{}));
 
   template <class Visit, std::size_t... Each>
   void for_each_leaf(Visit& visit, cuda::std::index_sequence<Each...>) {
     (cuda::std::get<Each>(sources).for_each_leaf(visit), ...);
   }
 
-  template <int Operand, class Cursor, std::size_t... Each>
+  template <int Operand, int Broadcast, class Cursor, std::size_t... Each>
   __device__ auto fetch(const Cursor& at, cuda::std::index_sequence<Each...>) const {
-    return cuda::std::make_tuple(
-        cuda::std::get<Each>(sources).template fetch<Operand + arrays_before<Each, Each...>>(at)...);
+    return cuda::std::make_tuple(cuda::std::get<Each>(sources)
+                                     .template fetch<Operand + before<Each, Each...>.full_arrays(),
+                                                     Broadcast + before<Each, Each...>.broadcasts>(at)...);
   }
 
   template <class Fetched, std::size_t... Each>
@@ -108,9 +121,9 @@ struct map_source {
     source.for_each_leaf(visit);
   }
 
-  template <int Operand, class Cursor>
+  template <int Operand, int Broadcast = Operand + traits.full_arrays(), class Cursor>
   __device__ auto fetch(const Cursor& at) const {
-    return source.template fetch<Operand>(at);
+    return source.template fetch<Operand, Broadcast>(at);
   }
 
   template <class Fetched>
@@ -170,7 +183,7 @@ struct index_source {
   template <class Visit>
   void for_each_leaf(Visit&&) {}
 
-  template <int Operand, class Cursor>
+  template <int Operand, int Broadcast = 0, class Cursor>
   __device__ vector fetch(const Cursor& at) const {
     return {at.offset(index_operand, 1), at.step(index_operand, 1)};
   }
@@ -178,18 +191,16 @@ struct index_source {
   __device__ vector unpack(const vector& fetched) const { return fetched; }
 };
 
-/// A vector repeated along every axis but one. It works from the element's index and is no operand of the walk, so
-/// that vectors can run across rows as short as a pixel's three channels.
+/// An array with strides of 0 along the axes that repeat it. Its values come from the cache, so they count for none of
+/// the bytes that a thread has in flight, and are not worth registers until the other loads have arrived.
 template <class T, int Rank>
-struct broadcast_source : index_source<Rank> {
-  using element = T;
-  static constexpr source_traits traits{Rank, 0, 0, sizeof(T), access_dividing(sizeof(T)), true, true, 1};
-
-  array_source<T, 1, false> values;
-  divisor<index_t> run;   ///< how many neighbouring elements share a value
-  divisor<index_t> count; ///< of values
-
-  [[nodiscard]] array_info describe() const { return values.describe(); }
+struct broadcast_source : array_source<T, Rank, false> {
+  using array = array_source<T, Rank, false>;
+  using array::array;
+  using typename array::stored;
+  // Half the grain lets the vectors of narrower arrays beside it be twice as long.
+  static constexpr source_traits traits{Rank,  1,     0, sizeof(T), larger(access_dividing(sizeof(T)) / 2, 1),
+                                        false, false, 1, alignof(T)};
 
   template <class Visit>
   void for_each_leaf(Visit&& visit) {
@@ -197,69 +208,36 @@ struct broadcast_source : index_source<Rank> {
   }
 
   template <int N>
-  struct fetched {
-    index_t first;
+  struct place {
+    const char* first;
     index_t step;
   };
 
-  /// The values come from the cache, so they are not worth registers while other loads are on their way.
-  template <int Operand, class Cursor>
-  __device__ fetched<Cursor::size> fetch(const Cursor& at) const {
-    return {at.offset(index_operand, 1), at.step(index_operand, 1)};
+  template <int Operand, int Broadcast = Operand, class Cursor>
+  __device__ auto fetch(const Cursor& at) const {
+    if constexpr (Cursor::is_flat) { // as in the chunks of a streamed call
+      return make_vector<stored, Cursor::size>([&](int i) { return at_index(at.position + i); });
+    } else if constexpr (Cursor::alignment == aligned::lead) {
+      return place<Cursor::size>{this->template address<Broadcast>(at), at.step(Broadcast, sizeof(T))};
+    } else {
+      return array::template fetch<Broadcast>(at);
+    }
   }
 
+  using array::unpack;
+
   template <int N>
-  __device__ vec<T, N> unpack(const fetched<N>& at) const {
-    if (N > 1 && at.step == 1 && count.value() * values.stride[0] <= INT32_MAX) {
-      return from_stored<T>(neighbours<N>(at.first));
-    }
-    vec<stored, N> result{};
-#pragma unroll 1
-    for (int i = 0; i < N; ++i) {
-      const stored value =
-          *at_offset(count.divide(run.divide(at.first + i * at.step).quotient).remainder * values.stride[0]);
-      result = shifted_in(result, value);
-    }
-    return from_stored<T>(result);
+  __device__ vec<T, N> unpack(const place<N>& at) const {
+    if (at.step != 0) return from_stored<T>(load_or_gather<stored, N>(at.first, at.step));
+    const stored value = *reinterpret_cast<const stored*>(at.first);
+    return from_stored<T>(make_vector<stored, N>([&](int) { return value; }));
   }
 
 private:
-  using stored = stored_as<T>;
-
-  template <int N>
-  [[nodiscard]] __device__ vec<stored, N> neighbours(index_t first) const {
-    const int stride = static_cast<int>(values.stride[0]);
-    const int end = static_cast<int>(count.value()) * stride;
-    const auto place = run.value() == 1 ? divisor<index_t>::division{first, 0} : run.divide(first);
-    int offset = static_cast<int>(count.divide(place.quotient).remainder) * stride;
-    const auto next = [&] {
-      const stored value = *at_offset(offset);
-      offset = offset + stride == end ? 0 : offset + stride;
-      return value;
-    };
-    int left_in_run = static_cast<int>(smaller<index_t>(run.value() - place.remainder, N));
-    if (run.value() == 1) {
-      const bool is_wide = stride == sizeof(T) && end - offset >= N * stride &&
-                           reinterpret_cast<std::uintptr_t>(at_offset(offset)) % vec<stored, N>::access_bytes == 0;
-      return is_wide ? load_vector<stored, N>(at_offset(offset)) : make_vector<stored, N>([&](int) { return next(); });
-    }
-    stored value = next();
-    if (left_in_run == N) return make_vector<stored, N>([&](int) { return value; });
-    if (run.value() >= N) {
-      const stored second = next();
-      return make_vector<stored, N>([&](int i) { return i < left_in_run ? value : second; });
-    }
-    return make_vector<stored, N>([&](int) {
-      if (left_in_run-- == 0) {
-        left_in_run = static_cast<int>(run.value()) - 1;
-        value = next();
-      }
-      return value;
-    });
-  }
-
-  [[nodiscard]] __device__ const stored* at_offset(index_t bytes) const {
-    return reinterpret_cast<const stored*>(values.data + bytes);
+  [[nodiscard]] __device__ __noinline__ stored at_index(index_t index) const {
+    const char* address = this->data;
+    for (int d = Rank - 1; d >= 0; index /= this->extent[d--]) address += index % this->extent[d] * this->stride[d];
+    return *reinterpret_cast<const stored*>(address);
   }
 };
 

@@ -1,4 +1,4 @@
-// From a source to its walk.
+// From a source to its arrays, its axes and its walk.
 #pragma once
 
 #include <gpukit/detail/device/lazy_sources.cuh>
@@ -7,36 +7,58 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Whether a leaf of a source is an operand of its walk, which a broadcast is not.
-template <class Leaf>
-inline constexpr bool is_walked = cuda::std::remove_cvref_t<Leaf>::traits.arrays == 1;
-
-/// The arrays that a walk over the source moves through, in the order of its operands.
+/// The arrays of a source, in the order of their operands.
 template <class Source>
-cuda::std::array<array_info, Source::traits.arrays> walked_arrays(Source source) {
+cuda::std::array<array_info, Source::traits.arrays> arrays_of(Source source) {
   cuda::std::array<array_info, Source::traits.arrays> arrays;
-  [[maybe_unused]] int count = 0;
+  [[maybe_unused]] int next[] = {0, Source::traits.full_arrays()};
   source.for_each_leaf([&](const auto& leaf) {
-    if constexpr (is_walked<decltype(leaf)>) arrays[count++] = leaf.describe();
+    using array = cuda::std::remove_cvref_t<decltype(leaf)>;
+    array_info& info = *::new (&arrays[next[array::traits.broadcasts]++]) array_info(leaf.describe());
+    const bool shifts = Source::traits.contiguous || (array::shifts_when_strided && array::traits.broadcasts == 0);
+    info.vectors = shifts ? if_misaligned::shift : if_misaligned::gather;
   });
   return arrays;
 }
 
+/// Flips every array of a source along the axes in the mask.
+template <class Source>
+void flip_arrays(Source& source, unsigned mask) {
+  source.for_each_leaf([&](auto& leaf) {
+    for (int d = 0; d < leaf.traits.rank; ++d) {
+      if ((mask >> d & 1) == 0) continue;
+      leaf.data += (leaf.extent[d] - 1) * leaf.stride[d];
+      leaf.stride[d] = -leaf.stride[d];
+    }
+  });
+}
+
+/// The axes that run backwards through the leading array. Where the order of elements does not matter, flipping them
+/// lets a walk use vectors.
+template <class Source>
+unsigned backward_axes([[maybe_unused]] const Source& source) {
+  unsigned mask = 0;
+  if constexpr (!Source::traits.contiguous && !Source::traits.uses_indices) {
+    const array_info lead = arrays_of(source)[0];
+    for (int d = 0; d < lead.shape.rank; ++d) mask |= lead.stride[d] < 0 && lead.shape.extent[d] > 1 ? 1U << d : 0;
+  }
+  return mask;
+}
+
 /// Contiguity is known from the types, so contiguous arrays compile only the simple walk.
 template <bool InOrder = false, class Source>
-auto plan_walk(const Source& source, bool with_indices = false) {
+auto plan_walk(const Source& source, const array_info* arrays, bool with_indices = false) {
   constexpr source_traits traits = Source::traits;
   constexpr int n = traits.vector_size();
-  const auto arrays = walked_arrays(source);
   if constexpr (traits.contiguous) {
-    return plan_flat_walk<n, traits.arrays>(source.shape().size(), arrays.data());
+    return plan_flat_walk<n, traits.arrays>(source.shape().size(), arrays);
   } else {
     const auto axes =
-        axes_of<1 + traits.arrays>(source.shape(), arrays.data(), traits.arrays, with_indices || traits.uses_indices);
+        axes_of<1 + traits.arrays>(source.shape(), arrays, traits.arrays, with_indices || traits.uses_indices);
     if constexpr (InOrder) {
-      return plan_row_walk<n, traits.rank>(axes, arrays.data(), traits.arrays, true);
+      return plan_row_walk<n, traits.rank>(axes, arrays, traits.arrays, true);
     } else {
-      return plan_strip_walk<n, traits.rank, traits.strip_unroll()>(axes, arrays.data(), traits.arrays);
+      return plan_strip_walk<n, traits.rank, traits.strip_unroll()>(axes, arrays, traits.arrays);
     }
   }
 }

@@ -1,4 +1,4 @@
-// A source yields vectors, each N neighbouring elements, to elementwise and reduction kernels alike. It has:
+// A source yields vectors to transforms and reductions alike. It has:
 //
 //   traits                  what a launch must know of it at compile time
 //   shape()                 its extents
@@ -6,7 +6,8 @@
 //   fetch<Operand>(cursor)  starts the loads of one vector; its first array is that operand of the walk
 //   unpack(fetched)         the vector's elements, as something with operator[]
 //
-// Fetching and unpacking are apart so that a thread can start several loads before it waits for one.
+// Fetching and unpacking are apart so that a thread can start several loads before it waits for one. Broadcasts are
+// the last operands of a walk, since they would lead it badly, so fetch passes on a second number for them.
 #pragma once
 
 #include <gpukit/detail/core/convert.cuh>
@@ -20,19 +21,22 @@ namespace detail {
 
 struct source_traits {
   int rank = 0;
-  int arrays = 0;
+  int arrays = 0;  ///< broadcasts among them
   int bytes = 0;   ///< read for each element
   int largest = 1; ///< the largest element of an array
   int grain = 1;   ///< the widest access that divides an element of an array
   bool contiguous = true;
   bool uses_indices = false;
-  int leaves = arrays; ///< arrays and broadcasts
+  int broadcasts = 0;
+  int alignment = widest_access; ///< the least of any array
 
   constexpr source_traits operator+(const source_traits& other) const {
-    return {larger(rank, other.rank),           arrays + other.arrays,      bytes + other.bytes,
-            larger(largest, other.largest),     larger(grain, other.grain), contiguous && other.contiguous,
-            uses_indices || other.uses_indices, leaves + other.leaves};
+    return {larger(rank, other.rank),           arrays + other.arrays,         bytes + other.bytes,
+            larger(largest, other.largest),     larger(grain, other.grain),    contiguous && other.contiguous,
+            uses_indices || other.uses_indices, broadcasts + other.broadcasts, smaller(alignment, other.alignment)};
   }
+
+  [[nodiscard]] __host__ __device__ constexpr int full_arrays() const { return arrays - broadcasts; }
 
   /// Elements in a vector: as few as make full accesses in the array with the widest grain.
   [[nodiscard]] constexpr int vector_size() const {
@@ -68,11 +72,24 @@ struct loose_elements {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
-template <class T, int... Each>
-__device__ loose_elements<T, sizeof...(Each)> gather(const char* address, index_t step,
+template <class T, class Step, int... Each>
+__device__ loose_elements<T, sizeof...(Each)> gather(const char* address, Step step,
                                                      cuda::std::integer_sequence<int, Each...>) {
   const auto next = [&](int) -> const T& { return *reinterpret_cast<const T*>((address += step) - step); };
   return {{next(Each)...}};
+}
+
+/// N elements that lie `step` bytes apart.
+template <class T, int N, class Step>
+__device__ loose_elements<T, N> gather(const char* address, Step step) {
+  return gather<T>(address, step, cuda::std::make_integer_sequence<int, N>{});
+}
+
+/// The same, by wide accesses if they happen to be neighbours and aligned.
+template <class T, int N>
+__device__ vec<T, N> load_or_gather(const char* address, index_t step) {
+  const bool is_wide = step == sizeof(T) && reinterpret_cast<std::uintptr_t>(address) % vec<T, N>::access_bytes == 0;
+  return is_wide ? load_vector<T, N>(address) : packed<T, N>(gather<T, N>(address, step));
 }
 
 /// What a T is loaded as. Masks from other libraries hold any byte, but compilers count on a bool being 0 or 1.
@@ -96,7 +113,8 @@ template <class T, int Rank, bool Contiguous>
 struct array_source {
   using element = T;
   using stored = stored_as<T>;
-  static constexpr source_traits traits{Rank, 1, sizeof(T), sizeof(T), access_dividing(sizeof(T)), Contiguous};
+  static constexpr source_traits traits{Rank,       1,     sizeof(T), sizeof(T), access_dividing(sizeof(T)),
+                                        Contiguous, false, 0,         alignof(T)};
 
   char* data;
   cuda::std::array<index_t, Rank> extent{};
@@ -118,28 +136,47 @@ struct array_source {
     return array;
   }
 
-  [[nodiscard]] detail::shape shape() const { return describe().shape; }
+  [[nodiscard]] detail::shape shape() const {
+    detail::shape s(Rank);
+    for (int d = 0; d < Rank; ++d) s.extent[d] = extent[d];
+    return s;
+  }
 
   template <class Visit>
   void for_each_leaf(Visit&& visit) {
     visit(*this);
   }
 
+  /// Shifting takes twice the registers of gathering, and only repays them for narrow elements or in a flat walk.
+  static constexpr bool shifts_when_strided = alignof(T) < 4;
+
   template <int Operand, class Cursor>
+  [[nodiscard]] __device__ char* address(const Cursor& at) const {
+    if constexpr (Cursor::alignment == aligned::staged) {
+      return at.address(Operand);
+    } else {
+      return data + at.offset(Operand, sizeof(T));
+    }
+  }
+
+  template <int Operand, int Broadcast = 0, class Cursor>
   __device__ auto fetch(const Cursor& at) const {
     constexpr int n = Cursor::size;
-    const char* address = data + at.offset(Operand, sizeof(T));
+    const char* first = address<Operand>(at);
     [[maybe_unused]] const index_t step = at.step(Operand, sizeof(T));
-    [[maybe_unused]] constexpr cuda::std::make_integer_sequence<int, n> each;
-    if constexpr (Cursor::alignment == aligned::element) {
-      return gather<stored>(address, step, each);
+    if constexpr (Cursor::alignment == aligned::staged) {
+      return gather<stored, n>(first, static_cast<int>(step));
+    } else if constexpr (Cursor::alignment == aligned::element) {
+      return gather<stored, n>(first, step);
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
-      return load_vector<stored, n>(address);
+      return load_vector<stored, n>(first);
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
-      return load_by_words<stored, n>(address);
+      return load_by_words<stored, n>(first);
+    } else if constexpr (Cursor::is_flat || shifts_when_strided) {
+      if (step == sizeof(T)) return shifted_vector<stored, n>::load(first);
+      return shifted_vector<stored, n>{packed<stored, n>(gather<stored, n>(first, step)), {}, 0};
     } else {
-      if (step == sizeof(T)) return shifted_vector<stored, n>::load(address);
-      return shifted_vector<stored, n>{packed<stored, n>(gather<stored>(address, step, each)), {}, 0};
+      return load_or_gather<stored, n>(first, step);
     }
   }
 
@@ -153,11 +190,14 @@ struct array_source {
   }
 };
 
+template <class Source>
+struct source_type : cuda::std::type_identity<Source> {};
+
 /// Any input argument as a source.
 template <class Input>
 auto as_source(Input&& input) {
   if constexpr (is_source<cuda::std::remove_cvref_t<Input>>) {
-    return input;
+    return typename source_type<cuda::std::remove_cvref_t<Input>>::type(input);
   } else {
     const auto v = as_view(input);
     using view_type = decltype(v);
@@ -168,14 +208,6 @@ auto as_source(Input&& input) {
 
 template <class Input>
 using source_t = decltype(as_source(cuda::std::declval<Input>()));
-
-/// Any output argument as the source that describes it.
-template <class Output>
-auto as_output(Output&& out) {
-  static_assert(!cuda::std::is_const_v<typename decltype(as_view(out))::element_type>,
-                "gpukit cannot write to an array of const elements");
-  return as_source(as_view(out));
-}
 
 template <class Source, class Cursor>
 __device__ auto read_element(const Source& source, const Cursor& at) {

@@ -77,8 +77,10 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
 }
 
 template <class Policy, class Reduction, class Source, class Out>
-void launch_reduce(const Reduction& reduction, const Source& source, Out* out, cudaStream_t stream) {
-  launch_reduce<Policy>(reduction, source, plan_walk<Reduction::ordered>(source, Reduction::uses_indices), out, stream);
+void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStream_t stream) {
+  if constexpr (!Reduction::ordered && !Reduction::uses_indices) flip_arrays(source, backward_axes(source));
+  const auto walk = plan_walk<Reduction::ordered>(source, arrays_of(source).data(), Reduction::uses_indices);
+  launch_reduce<Policy>(reduction, source, walk, out, stream);
 }
 
 } // namespace detail

@@ -102,7 +102,7 @@ public:
 private:
   template <class Source>
   void add(argument<Source> given) {
-    int number = Source::traits.leaves > 1 ? 0 : -1;
+    int number = Source::traits.arrays > 1 ? 0 : -1;
     Source(given.source).for_each_leaf([&](const auto& leaf) {
       ::new (arrays_ + count_++) named_array{given.name, number++, given.use, leaf.describe()};
     });
@@ -110,7 +110,7 @@ private:
 
   const char* function_;
   traced_call trace_;
-  named_array arrays_[larger((0 + ... + Sources::traits.leaves), 1)];
+  named_array arrays_[larger((0 + ... + Sources::traits.arrays), 1)];
   int count_ = 0;
 };
 

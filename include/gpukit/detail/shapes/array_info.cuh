@@ -71,14 +71,25 @@ inline void check_extents(const char* function, const char* argument, const shap
   if (const char* fault = find_fault(s, element_bytes)) reject(function, argument + (fault + to_string(s)));
 }
 
-inline void check_axis(const char* function, index_t axis, const shape& s) {
-  if (axis < 0 || axis >= s.rank) reject(function, "axis " + std::to_string(axis) + " is not in shape " + to_string(s));
+/// The axis that a caller means, for whom negative ones count from the end.
+inline int checked_axis(const char* function, index_t axis, const shape& s) {
+  if (axis < -s.rank || axis >= s.rank)
+    reject(function, "axis " + std::to_string(axis) + " is not in shape " + to_string(s));
+  return static_cast<int>(axis < 0 ? axis + s.rank : axis);
 }
+
+/// How a walk may use an array's vectors where they are not aligned.
+enum class if_misaligned : std::uint8_t {
+  shift,  ///< load the accesses that cover them, which reach a little past each end
+  gather, ///< load their elements one by one
+  avoid,  ///< not at all, since they are stored
+};
 
 struct array_info {
   std::uintptr_t address;
   int element_bytes;
   int alignment;
+  if_misaligned vectors = if_misaligned::shift;
   detail::shape shape;
   index_t stride[max_rank]; ///< in bytes, because a pitch need not be a whole number of elements
 
@@ -87,10 +98,17 @@ struct array_info {
       : address(start), element_bytes(bytes_each), alignment(aligned_to), shape(rank) {}
   array_info() : array_info(0, 1, 1, 0) {}
 
-  /// From the first byte to just past the last. Precondition: not empty.
+  /// The least address of any element, which a negative stride puts before `address`. Precondition: not empty.
+  [[nodiscard]] std::uintptr_t lowest() const {
+    std::uintptr_t least = address;
+    for (int d = 0; d < shape.rank; ++d) least += (shape.extent[d] - 1) * smaller<index_t>(stride[d], 0);
+    return least;
+  }
+
+  /// From the lowest byte to just past the highest. Precondition: not empty.
   [[nodiscard]] index_t span_bytes() const {
     index_t bytes = element_bytes;
-    for (int d = 0; d < shape.rank; ++d) bytes += (shape.extent[d] - 1) * stride[d];
+    for (int d = 0; d < shape.rank; ++d) bytes += (shape.extent[d] - 1) * magnitude(stride[d]);
     return bytes;
   }
 
@@ -109,12 +127,11 @@ struct array_info {
 template <class View>
 array_info describe(const View& v) {
   using element = typename View::element_type;
-  constexpr bool counts_bytes = cuda::std::is_same_v<typename View::accessor_type, byte_accessor<element>>;
   array_info array(reinterpret_cast<std::uintptr_t>(v.data_handle()), sizeof(element), alignof(element), View::rank());
   if constexpr (View::rank() > 0) {
     for (int d = 0; d < array.shape.rank; ++d) {
       array.shape.extent[d] = static_cast<index_t>(v.extent(d));
-      if (__builtin_mul_overflow(v.stride(d), counts_bytes ? 1 : sizeof(element), &array.stride[d])) {
+      if (__builtin_mul_overflow(v.stride(d), counts_bytes<View> ? 1 : sizeof(element), &array.stride[d])) {
         array.stride[d] = INT64_MAX;
       }
     }

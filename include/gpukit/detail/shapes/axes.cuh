@@ -35,11 +35,13 @@ struct axis_list {
   }
 };
 
-/// In the memory order of one operand: its largest stride first. Equal strides keep their order, and a stride of 0
+/// In the memory order of one operand: its longest stride first. Equal strides keep their order, and a stride of 0
 /// goes first of all, since that axis only repeats the others.
 template <int Operands>
 axis_list<Operands> sorted_by_stride(const axis_list<Operands>& list, int operand) {
-  const auto key = [=](const axis<Operands>& a) { return a.stride[operand] == 0 ? INT64_MAX : a.stride[operand]; };
+  const auto key = [=](const axis<Operands>& a) {
+    return a.stride[operand] == 0 ? INT64_MAX : magnitude(a.stride[operand]);
+  };
   axis_list<Operands> sorted;
   for (const auto& a : list) { // std::stable_sort would allocate
     int place = sorted.rank++;

@@ -27,13 +27,31 @@ public:
   [[nodiscard]] unsigned mask(const char* function, const shape& s) const {
     unsigned bits = 0;
     for (int i = 0; i < count_; ++i) {
-      check_axis(function, axes_[i], s);
-      if ((bits >> axes_[i] & 1) != 0) {
-        reject(function, "axis " + std::to_string(axes_[i]) + " is repeated in axes " + list_text(axes_, count_));
-      }
-      bits |= 1U << axes_[i];
+      const int axis = checked_axis(function, axes_[i], s);
+      if ((bits >> axis & 1) != 0) reject(function, "axis " + std::to_string(axis) + " is repeated in axes " + text());
+      bits |= 1U << axis;
     }
     return bits;
+  }
+
+  [[nodiscard]] int size() const { return count_; }
+  [[nodiscard]] int at(int i, const char* function, const shape& s) const {
+    return checked_axis(function, axes_[i], s);
+  }
+  [[nodiscard]] std::string text() const { return list_text(axes_, count_); }
+
+  /// The axes in the caller's order, counted from the front. Throws unless they name each axis of `s` once.
+  [[nodiscard]] cuda::std::array<int, max_rank> permutation(const char* function, const shape& s) const {
+    cuda::std::array<int, max_rank> order{};
+    unsigned named = 0;
+    for (int i = 0; i < smaller(count_, s.rank); ++i) {
+      if (axes_[i] < -s.rank || axes_[i] >= s.rank) break;
+      order[i] = at(i, function, s);
+      named |= 1U << order[i];
+    }
+    if (count_ == s.rank && named == (1U << s.rank) - 1) return order;
+    reject(function, "axes is " + text() + ", but a permutation of the " + std::to_string(s.rank) + " axes 0 to " +
+                         std::to_string(s.rank - 1) + " is expected");
   }
 
 private:

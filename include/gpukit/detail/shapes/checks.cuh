@@ -31,11 +31,11 @@ inline std::string find_fault(const array_info& array) {
   index_t span = 0;
   for (int d = 0; d < array.shape.rank; ++d) {
     index_t reach = 0;
-    if (__builtin_mul_overflow(array.shape.extent[d] - 1, array.stride[d], &reach) || reach < 0 ||
-        reach > max_bytes - span) {
-      return " has strides that are negative or overflow: " + strides_text(array);
+    if (__builtin_mul_overflow(array.shape.extent[d] - 1, array.stride[d], &reach) || reach > max_bytes - span ||
+        reach < span - max_bytes) {
+      return " has strides that overflow: " + strides_text(array);
     }
-    span += reach;
+    span += magnitude(reach);
   }
   return {};
 }

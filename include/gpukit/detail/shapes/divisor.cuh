@@ -41,5 +41,19 @@ private:
   int shift_ = 0;
 };
 
+/// In one instruction, for divisors from 2 up and dividends that are both below 2^16.
+class small_divisor {
+public:
+  small_divisor() = default;
+  explicit small_divisor(int d) : multiplier_(UINT32_MAX / d + 1) {}
+
+  [[nodiscard]] __host__ __device__ int quotient(int n) const {
+    return static_cast<int>(std::uint64_t{multiplier_} * static_cast<unsigned>(n) >> 32);
+  }
+
+private:
+  unsigned multiplier_;
+};
+
 } // namespace detail
 GPUKIT_END_NAMESPACE

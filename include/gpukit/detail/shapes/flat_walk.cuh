@@ -21,6 +21,7 @@ inline constexpr int lead_operand = 1; // the array that vectors are aligned for
 enum class aligned : std::uint8_t {
   element, ///< loose elements, with only their type's alignment
   lead,    ///< a vector, aligned in the leading array; the others may be read a little beyond it
+  staged,  ///< loose elements of a tile in shared memory
   nowhere, ///< a vector of contiguous arrays, read by words; any may be read a little beyond it
 };
 
@@ -29,6 +30,7 @@ template <int N, aligned Aligned>
 struct flat_cursor {
   static constexpr int size = N;
   static constexpr aligned alignment = Aligned;
+  static constexpr bool is_flat = true;
 
   index_t position;
 
@@ -91,12 +93,16 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
   for (int i = 1; i < smaller(count, Operands - 1); ++i) {
     const int bytes = arrays[i].element_bytes;
     const int width = access_dividing(N * bytes);
-    if (row.stride[1 + i] != bytes || arrays[i].alignment >= width) continue;
+    const bool is_stored = arrays[i].vectors == if_misaligned::avoid;
+    if (is_stored && row.stride[1 + i] != bytes) return {{}, 0, row.extent};
+    if (row.stride[1 + i] != bytes || arrays[i].alignment >= width || arrays[i].vectors == if_misaligned::gather)
+      continue;
     const auto is_aligned = [&](index_t in_lead, index_t in_own) {
       return (arrays[i].address + in_own + head(in_lead) * bytes) % width == 0;
     };
     bool in_step = is_aligned(0, 0); // heads are linear modulo N, so one step along each axis speaks for all rows
     for (const auto& other : others) in_step = in_step && is_aligned(other.stride[lead_index], other.stride[1 + i]);
+    if (!in_step && is_stored) return {{}, 0, row.extent};
     if (!in_step) margin = N;
   }
   const index_t vectors = larger<index_t>(row.extent - (same_head ? head(0) : N - 1) - 2 * margin, 0) / N;

@@ -104,17 +104,17 @@ private:
   int size_ = 0;
 };
 
-/// Exact for any two slices of one array. Precondition: strides are not negative.
+/// Exact for any two slices of one array.
 inline bool overlaps(const array_info& a, const array_info& b) {
   if (a.shape.size() == 0 || b.shape.size() == 0) return false;
-  if (a.address + a.span_bytes() <= b.address || b.address + b.span_bytes() <= a.address) return false;
-  // Count a's bytes from its first and b's from its last: they meet where the two offsets fill the distance.
+  if (a.lowest() + a.span_bytes() <= b.lowest() || b.lowest() + b.span_bytes() <= a.lowest()) return false;
+  // Count a's bytes from its lowest and b's from its highest: they meet where the two offsets fill the distance.
   stride_sums sums;
   for (const array_info* array : {&a, &b}) {
     sums.add(1, array->element_bytes - 1);
-    for (int d = 0; d < array->shape.rank; ++d) sums.add(array->stride[d], array->shape.extent[d] - 1);
+    for (int d = 0; d < array->shape.rank; ++d) sums.add(magnitude(array->stride[d]), array->shape.extent[d] - 1);
   }
-  return sums.reach(static_cast<index_t>(b.address + b.span_bytes() - 1 - a.address));
+  return sums.reach(static_cast<index_t>(b.lowest() + b.span_bytes() - 1 - a.lowest()));
 }
 
 /// Whether two elements of one array share a byte, as they do along a stride of 0.

@@ -12,6 +12,7 @@ template <int N, aligned Aligned, int Operands>
 struct strided_cursor {
   static constexpr int size = N;
   static constexpr aligned alignment = Aligned;
+  static constexpr bool is_flat = false;
 
   offsets<Operands> first;
   offsets<Operands> steps;
@@ -36,12 +37,6 @@ struct strip {
     return {at, step};
   }
 };
-
-/// The row of vector i, and its place there. Often there is only one row, which is worth a branch.
-__host__ __device__ inline divisor<index_t>::division row_of(const divisor<index_t>& in_row, index_t i) {
-  if (i < in_row.value()) return {0, i};
-  return in_row.divide(i);
-}
 
 /// Rows of any arrays with at most Rank axes.
 template <int N, int Operands, int Rank>
@@ -72,17 +67,14 @@ struct row_walk {
 
   [[nodiscard]] __host__ __device__ auto vector(index_t i, const offsets<Operands>& origin = {}) const {
     const auto [row, in_row] = split(vectors_in_row, i);
-    return vector_in(rows(row, origin), in_row);
+    offsets<Operands> at = rows(row, origin);
+    at.advance(steps.of, head_at(at) + in_row * N);
+    return strided_cursor<N, aligned::lead, Operands>{at, steps};
   }
 
   [[nodiscard]] __host__ __device__ auto element(index_t i, const offsets<Operands>& origin = {}) const {
     const auto [row, in_row] = split(loose_in_row, i);
     return element_in(rows(row, origin), in_row);
-  }
-
-  [[nodiscard]] __host__ __device__ auto vector_in(offsets<Operands> row, index_t i) const {
-    row.advance(steps.of, head_at(row) + i * N);
-    return strided_cursor<N, aligned::lead, Operands>{row, steps};
   }
 
   [[nodiscard]] __host__ __device__ auto element_in(offsets<Operands> row, index_t i) const {
@@ -92,7 +84,8 @@ struct row_walk {
 
 private:
   __host__ __device__ static divisor<index_t>::division split(const divisor<index_t>& in_row, index_t i) {
-    return Rank > 1 ? row_of(in_row, i) : divisor<index_t>::division{0, i};
+    if (Rank == 1 || i < in_row.value()) return {0, i}; // often there is only one row, which is worth a branch
+    return in_row.divide(i);
   }
 
   [[nodiscard]] __host__ __device__ int head_at(const offsets<Operands>& row) const {

@@ -1,42 +1,13 @@
-// The walk of strided arrays whose elements may go in any order. It improves on row after row in three ways:
+// The walk of strided arrays whose elements may go in any order. It improves on row after row in two ways:
 //
 //   - Finding a loose element costs more than moving it, so a thread finds a strip of them down the rows.
 //   - Batches of strips are dealt out between those of vectors, so a sector that both touch is fetched once.
-//   - If an input's neighbours lie down the rows, as when it is transposed, vectors are numbered down bands of rows:
-//
-//         0  1  6  7 12 13        A warp then covers a patch, and uses whole sectors of every array.
-//         2  3  8  9 14 15
-//         4  5 10 11 16 17
 #pragma once
 
 #include <gpukit/detail/shapes/row_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
-
-/// The numbering of vectors in the diagram above.
-class band_order {
-public:
-  band_order(index_t rows, index_t vectors_in_row, index_t height, int across)
-      : band_vectors_(height * larger<index_t>(vectors_in_row, 1)), height_(height),
-        last_height_(larger<index_t>(rows % height, 1)), whole_bands_(rows / height),
-        across_bits_(__builtin_ctz(across)) {}
-
-  /// The row, and the vector in it.
-  __host__ __device__ divisor<index_t>::division operator()(index_t i) const {
-    if (height_.value() == 1) return row_of(band_vectors_, i);
-    const auto [band, in_band] = band_vectors_.divide(i);
-    const auto [patch, row] = (band < whole_bands_ ? height_ : last_height_).divide(in_band >> across_bits_);
-    return {band * height_.value() + row, (patch << across_bits_) + (in_band & ((1 << across_bits_) - 1))};
-  }
-
-private:
-  divisor<index_t> band_vectors_;
-  divisor<index_t> height_;
-  divisor<index_t> last_height_;
-  index_t whole_bands_;
-  int across_bits_;
-};
 
 /// A thread fetches Tall elements of a strip at once.
 template <int N, int Operands, int Rank, int Tall>
@@ -50,10 +21,8 @@ public:
   index_t loose = 0;   ///< strips
   index_t batches = 0; ///< of both kinds
 
-  /// Precondition: `across`, a power of two, divides the vectors of a row.
-  strip_walk(const row_cut& cut, const axis<Operands>& row, const axis_list<Operands>& others, index_t band_height,
-             int across)
-      : rows_(cut, row, others), order_(others.size(), cut.vectors, band_height, across) {
+  strip_walk(const row_cut& cut, const axis<Operands>& row, const axis_list<Operands>& others)
+      : rows_(cut, row, others) {
     vectors = rows_.vectors;
     if (cut.loose > 0) plan_strips(cut, row, others);
   }
@@ -65,14 +34,12 @@ public:
     strip_share_ = static_cast<std::uint64_t>(((static_cast<__uint128_t>(of_strips) << 63) + batches - 1) / batches);
   }
 
+  /// Spreads the batches of strips evenly: with 2 among 8, they are the fourth and the eighth.
   [[nodiscard]] __host__ __device__ index_t strip_batches_before(index_t batch) const {
     return static_cast<index_t>(static_cast<__uint128_t>(strip_share_) * static_cast<std::uint64_t>(2 * batch) >> 64);
   }
 
-  [[nodiscard]] __host__ __device__ auto vector(index_t i) const {
-    const auto [row, in_row] = Rank > 1 ? order_(i) : divisor<index_t>::division{0, i};
-    return rows_.vector_in(rows_.rows(row), in_row);
-  }
+  [[nodiscard]] __host__ __device__ auto vector(index_t i) const { return rows_.vector(i); }
 
   [[nodiscard]] __host__ __device__ strip<Operands> strip_at(index_t i) const {
     const auto [top, in_row] = strips_across_.divide(i);
@@ -86,7 +53,8 @@ public:
 private:
   static constexpr int depth_operand = Operands; // the coordinate along the strips' axis
 
-  /// Strips run along the innermost axis that is long enough, which is cut into bands of interleaved strips.
+  /// Strips run along the innermost axis that is long enough. Neighbouring threads take neighbouring rows, so with a
+  /// spacing of 2 and strips of 3, the rows 0 to 11 go to the strips 0 1 0 1 0 1 2 3 2 3 2 3.
   void plan_strips(const row_cut& cut, const axis<Operands>& row, axis_list<Operands> axes) {
     if (cut.vectors == 0) axes.push_back(row); // which is then an axis like any other
     if (cut.vectors > 0) strips_across_ = rows_.loose_in_row;
@@ -126,7 +94,6 @@ private:
   }
 
   row_walk<N, Operands, Rank> rows_;
-  band_order order_;
   axis_counter<Operands + 1, Rank + 1> tops_; ///< of the strips
   divisor<index_t> strips_across_;
   offsets<Operands> down_{};
@@ -142,24 +109,7 @@ strip_walk<N, Operands, Rank, Tall> plan_strip_walk(axis_list<Operands> axes, co
   const axis<Operands> row = axes.pop_back();
   row_cut cut = cut_rows<N>(arrays, count, row, axes);
   if (cut.vectors * N < cut.loose) cut = {{}, 0, row.extent}; // strips are faster with whole rows to themselves
-
-  constexpr int band_bytes = 512;
-  for (int operand = lead_operand + 1; operand <= count && axes.rank > 0 && cut.vectors > 0; ++operand) {
-    const index_t nearest = sorted_by_stride(axes, operand).pop_back().stride[operand];
-    if (nearest == 0 || nearest >= row.stride[operand]) continue;
-    for (int d = 0; d + 1 < axes.rank; ++d) { // that axis goes innermost
-      if (axes.axes[d].stride[operand] != nearest) continue;
-      const axis<Operands> down = axes.axes[d];
-      axes.axes[d] = axes.axes[d + 1];
-      axes.axes[d + 1] = down;
-    }
-    int across = N >= 8 ? 2 : 4; // a gathered vector takes a load for each element, so narrow ones get taller patches
-    while (across > cut.vectors) across /= 2;
-    cut.loose += cut.vectors % across * N;
-    cut.vectors -= cut.vectors % across;
-    return {cut, row, axes, smaller<index_t>(ceil_div(band_bytes, nearest), axes.size()), across};
-  }
-  return {cut, row, axes, 1, 1};
+  return {cut, row, axes};
 }
 
 } // namespace detail

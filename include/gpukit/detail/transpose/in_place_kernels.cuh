@@ -1,25 +1,38 @@
 // The two kernels that read and write the same memory.
 #pragma once
 
+#include <gpukit/detail/transform/tiled.cuh>
 #include <gpukit/detail/transpose/in_place_plan.cuh>
-#include <gpukit/detail/transpose/tile_kernels.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// Half of a block moves a tile of a square, and half its mirror image. Their loads may also touch bytes that another
-/// block is writing, but those are shifted out unused.
-template <class Word, int Team>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(2 * Team, blocks_making(sizeof(Word) < 4 ? 1024 : 1280, 2 * Team))
-    transpose_square_kernel(const __grid_constant__ tile_plan plan, tile_pairs pairs) {
+/// A block swaps a tile of a square with its mirror image, which has its own room `shift` bytes on. The loads may also
+/// touch bytes that another block is writing, but those are never used.
+template <int Threads, class Words, class Plan>
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Threads)
+    transpose_square_kernel(const __grid_constant__ Plan plan, const __grid_constant__ Words words, tile_pairs pairs,
+                            int shift) {
   wait_for_previous_kernel();
-  const auto [row, col] = pairs[blockIdx.x];
-  if (row < 0) return;
-  const bool mirrored = threadIdx.x >= Team;
-  tile_place place = plan.place(mirrored ? col : row, mirrored ? row : col, 0);
-  if (mirrored && row == col) place.in.runs = place.out.runs = 0;
-  char* const shared = dynamic_shared_memory<char>() + (mirrored ? plan.shared_bytes : 0);
-  staged_tile<Word, Team>(plan, place, shared, threadIdx.x % Team).move();
+  const auto pair = pairs[blockIdx.x];
+  if (pair.row < 0) return;
+  const int shared = shared_start();
+  const int tiles = pair.row == pair.col ? 1 : 2;
+  const auto place = [&](int i) {
+    return plan.grid.place(i == 0 ? pair.row * pairs.side() + pair.col : pair.col * pairs.side() + pair.row);
+  };
+
+  // Both are read before either is written.
+#pragma unroll 1
+  for (int i = 0; i < tiles; ++i)
+    copy_tile<direction::in, lead_operand + 1, Words>(plan, place(i), Threads, shared + i * shift);
+#pragma unroll 1
+  for (int i = 0; i < tiles; ++i) {
+    await_tile();
+    compute_tile(words, words, plan, place(i), Threads, shared, i * shift);
+    __syncthreads();
+    copy_tile<direction::out, lead_operand, Words>(plan, place(i), Threads, shared);
+  }
 }
 
 /// Moves one word of each block of a cycle.

@@ -12,6 +12,7 @@
 // The rows that fill no band wait in scratch, and the last group is padded. A wide matrix is the same steps backwards.
 #pragma once
 
+#include <gpukit/detail/shapes/divisor.cuh>
 #include <gpukit/detail/transpose/move.cuh>
 
 #include <algorithm>
@@ -226,6 +227,8 @@ struct tile_pairs {
   };
 
   explicit tile_pairs(int side) : side_(side), width_(side | 1) {}
+
+  [[nodiscard]] __host__ __device__ int side() const { return side_; }
 
   /// A few of these numbers name no pair.
   [[nodiscard]] index_t count() const { return ceil_div(height(), band) * band * width_.value(); }

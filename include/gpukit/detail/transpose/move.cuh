@@ -2,13 +2,14 @@
 #pragma once
 
 #include <gpukit/detail/shapes/axes.cuh>
-#include <gpukit/detail/shapes/divisor.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 inline constexpr int max_permuted_rank = 8;
-inline constexpr int max_move_rank = max_permuted_rank + 1; // the words of one element are an axis too
+
+/// The words of one element are an axis too. Two ranks serve all moves, so that few kernels are compiled.
+constexpr int move_rank(int element_rank) { return (element_rank <= 3 ? 3 : max_permuted_rank) + 1; }
 
 /// The two sides of a move, as indices.
 inline constexpr int reading = 0;
@@ -37,9 +38,9 @@ inline word_move plan_move(std::uintptr_t in, std::uintptr_t out, int element_by
 }
 
 /// One side as an array of words, with unit axes after the move's.
-inline array_info words_of(const word_move& move, int side) {
-  array_info array(move.address[side], move.word_bytes, move.word_bytes, max_move_rank);
-  for (int d = 0; d < max_move_rank; ++d) {
+inline array_info words_of(const word_move& move, int side, int rank) {
+  array_info array(move.address[side], move.word_bytes, move.word_bytes, rank);
+  for (int d = 0; d < rank; ++d) {
     array.shape.extent[d] = d < move.axes.rank ? move.axes.axes[d].extent : 1;
     array.stride[d] = d < move.axes.rank ? move.axes.axes[d].stride[side] : 0;
   }
@@ -54,48 +55,6 @@ inline word_move plan_move(const array_info& in, const array_info& out, const in
   }
   return plan_move(in.address, out.address, in.element_bytes, elements);
 }
-
-struct byte_offsets {
-  index_t in;
-  index_t out;
-};
-
-/// Some neighbours in an axis_table, innermost first, which count as one flat index.
-struct axis_span {
-  int begin;
-  int end;
-};
-
-/// A move's axes as kernels take them.
-class axis_table {
-public:
-  [[nodiscard]] int size() const { return size_; }
-
-  void push_back(const axis<2>& a) {
-    axes_[size_++] = {divisor<int>(static_cast<int>(a.extent)), {a.stride[reading], a.stride[writing]}};
-  }
-
-  [[nodiscard]] __host__ __device__ byte_offsets offsets(axis_span span, int index) const {
-    byte_offsets sum{0, 0};
-    GPUKIT_UNROLL(1)
-    for (int d = span.begin; d < span.end; ++d) {
-      const auto [outer, inner] = axes_[d].extent.divide(index);
-      sum.in += static_cast<unsigned>(inner) * axes_[d].stride.in;
-      sum.out += static_cast<unsigned>(inner) * axes_[d].stride.out;
-      index = outer;
-    }
-    return sum;
-  }
-
-private:
-  struct entry {
-    divisor<int> extent;
-    byte_offsets stride;
-  };
-
-  int size_ = 0;
-  entry axes_[max_move_rank]{};
-};
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -36,5 +36,8 @@ inline constexpr index_t vectors_for_line_alignment = 4096;
 inline constexpr int direct_threads = 256;
 inline constexpr int direct_bytes_in_flight = 32;
 
+/// Each vector of a strided batch keeps an offset for every array, so more of them would spill. [broadcast, u8 to f32]
+inline constexpr int most_strided_unroll = 4;
+
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE

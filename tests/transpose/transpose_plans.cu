@@ -1,8 +1,7 @@
-// Runs the plans and index maps of the transposes on the host, moving addresses in place of data.
+// Runs the plans of the transposes on the host, moving addresses in place of data.
 #include "../support/arrays.cuh"
 
 #include <gpukit/detail/transpose/in_place_plan.cuh>
-#include <gpukit/detail/transpose/tile_planner.cuh>
 
 #include <catch2/catch_test_macros.hpp>
 
@@ -82,8 +81,8 @@ permutation random_permutation(std::mt19937& random) {
 
 template <class Visit>
 void for_each_word(const word_move& move, Visit visit) {
-  const array_info from = words_of(move, reading);
-  const array_info to = words_of(move, writing);
+  const array_info from = words_of(move, reading, move.axes.rank);
+  const array_info to = words_of(move, writing, move.axes.rank);
   for (index_t i = 0; i < from.shape.size(); ++i) {
     visit(from.address + test::offset_of(from, i), to.address + test::offset_of(to, i));
   }
@@ -92,74 +91,6 @@ void for_each_word(const word_move& move, Visit visit) {
 void require(bool holds, const char* what) {
   if (!holds) FAIL(what); // far quicker than an assertion that Catch2 counts
 }
-
-/// What the tile kernel does, with a check of each access.
-class tile_simulation {
-public:
-  tile_simulation(const permutation& p, const tile_plan& plan)
-      : p_(p), plan_(plan), word_(plan.word_bytes), in_view_(p.in.span_bytes()),
-        sources_(p.out.span_bytes(), untouched) {
-    for (const index_t source : p.expected()) {
-      if (source != untouched) in_view_[source] = true;
-    }
-    for (index_t tile = 0; tile < plan.tiles; ++tile) {
-      shared_.assign(plan.data_bytes, untouched);
-      const tile_place place = plan.place(tile);
-      require(place.out.runs <= plan.output_runs && place.in.runs <= plan.input_runs, "a table overflows");
-      for (int run = 0; run < place.in.runs; ++run) load(place, run);
-      for (int run = 0; run < place.out.runs; ++run) store(place, run);
-    }
-  }
-
-  [[nodiscard]] const byte_sources& sources() const { return sources_; }
-  [[nodiscard]] int partly_written_sectors() const { return partial_; }
-
-private:
-  void load(const tile_place& place, int run) {
-    const std::uintptr_t line = plan_.input_line(place, run);
-    const input_run input = plan_.input(place, line, word_);
-    const index_t start = plan_.input_start(place, line) - p_.in.address;
-    const int skew = static_cast<int>(input.address % cell_bytes(word_));
-    require(input.address == p_.in.address + start + input.first, "pieces are not where the run is");
-    require((input.address - skew) % piece_bytes == 0, "loads are not aligned");
-    require(input.end <= input.first + plan_.in.pieces.value() * piece_bytes, "a run has too few pieces");
-    for (int piece = input.first; std::max(piece, 0) < input.end; piece += piece_bytes) {
-      for (int byte = 0; byte < piece_bytes + (skew > 0 ? 4 : 0); ++byte) {
-        require(in_view_.at(start + piece - skew + byte), "a load leaves the view");
-      }
-    }
-    for (int byte = 0; byte < place.in.run_bytes; ++byte) {
-      index_t& held = shared_.at(plan_.layout.swizzled(run * plan_.layout.pitch + byte));
-      require(held == untouched, "two runs overlap in shared memory");
-      held = start + byte;
-    }
-  }
-
-  void store(const tile_place& place, int run) {
-    const output_run output = plan_.output(place, run, word_);
-    if (output.begin == output.end) return;
-    const int words = output.lead + output.end - output.begin;
-    require(output.sector % sector_bytes == 0, "stores are not aligned");
-    require(words * word_ <= plan_.out.pieces.value() * piece_bytes, "a run has too few pieces");
-    partial_ += static_cast<int>(output.lead > 0) + static_cast<int>(words * word_ % sector_bytes != 0);
-    for (int i = output.lead; i < words; ++i) {
-      const int offset = plan_.layout.offset<tile_layout::max_levels>(output.column, output.begin - output.lead + i);
-      for (int byte = 0; byte < word_; ++byte) {
-        index_t& source = sources_.at(output.sector + i * word_ + byte - p_.out.address);
-        require(source == untouched, "a byte is written twice");
-        source = shared_.at(plan_.layout.swizzled(offset) + byte);
-      }
-    }
-  }
-
-  const permutation& p_;
-  const tile_plan& plan_;
-  int word_;
-  std::vector<bool> in_view_;
-  std::vector<index_t> shared_;
-  byte_sources sources_;
-  int partial_ = 0;
-};
 
 /// A matrix and its scratch, in which each byte holds the place where it began.
 class in_place_simulation {
@@ -222,9 +153,8 @@ TEST_CASE("a move drops unit axes, merges neighbours and widens its word", "[tra
   CHECK(contiguous(16, {5, 7}, {1, 0}, 2).move().word_bytes == 2);
 }
 
-TEST_CASE("moves and their tiles write each byte once, from the right place", "[transpose]") {
+TEST_CASE("moves write each byte once, from the right place", "[transpose]") {
   std::mt19937 random(1);
-  int tiled = 0;
   constexpr int trials = 1500;
   for (int trial = 0; trial < trials; ++trial) {
     CAPTURE(trial);
@@ -240,33 +170,7 @@ TEST_CASE("moves and their tiles write each byte once, from the right place", "[
       }
     });
     REQUIRE((gathered == expected));
-
-    tile_request request{256 << random() % 8};
-    if (trial % 4 == 0) std::generate_n(request.step, 2, [&] { return static_cast<int>(1 + random() % 70); });
-    if (const auto plan = tile_planner(move, request).plan()) {
-      ++tiled;
-      REQUIRE(plan->shared_bytes <= default_shared_bytes);
-      REQUIRE((tile_simulation(p, *plan).sources() == expected));
-    }
   }
-  CHECK(tiled > trials * 3 / 4);
-}
-
-TEST_CASE("only the ends of an odd matrix's output rows are partly written sectors", "[transpose]") {
-  for (const int bytes : {1, 2, 3, 4, 8}) {
-    const permutation p = contiguous(bytes, {2047, 301}, {1, 0}, bytes);
-    const tile_plan plan = tile_planner(p.move(), {16384}).plan().value_or(tile_plan{});
-    CHECK(plan.out.tiles.value() > 2);
-    CHECK(tile_simulation(p, plan).partly_written_sectors() <= 2 * 301);
-  }
-}
-
-TEST_CASE("a caller's tile is honoured, and halved only until it fits", "[transpose]") {
-  const word_move move = contiguous(4, {2, 1024, 2048}, {0, 2, 1}).move();
-  const tile_plan small = tile_planner(move, {16384, {32, 8}}).plan().value_or(tile_plan{});
-  CHECK((small.in.step == 32 && small.out.step == 8 && small.tiles == 2 * 64 * 128));
-  const tile_plan large = tile_planner(move, {16384, {512, 1024}}).plan().value_or(tile_plan{});
-  CHECK((large.in.step == 64 && large.out.step == 128));
 }
 
 TEST_CASE("the pairs of a square cover its upper triangle once", "[transpose]") {

@@ -1,0 +1,101 @@
+// Copies tiles between memory and shared memory, and lets sources and targets work on them there.
+#pragma once
+
+#include <gpukit/detail/device/target.cuh>
+#include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/detail/shapes/tile_copy.cuh>
+
+#include <cuda_pipeline_primitives.h>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// Kernels count shared memory by its own 32-bit addresses, which saves a conversion at each access.
+__device__ inline int shared_start() {
+  return opaque(static_cast<int>(__cvta_generic_to_shared(dynamic_shared_memory<char>())));
+}
+
+/// If it can follow the address through the loops of a fill, nvcc 13.0 never finishes compiling them.
+template <class T>
+__device__ T* shared_pointer(int address) {
+  return static_cast<T*>(__cvta_shared_to_generic(opaque(static_cast<unsigned>(address))));
+}
+
+/// Makes the accesses that a tile_copy asks for. Loads of 4 bytes and more go on in the background.
+template <direction Way>
+struct shared_mover {
+  template <int Bytes>
+  __device__ void move(width<Bytes>, index_t address, int offset) const {
+    auto* const global = global_pointer<word_t<Bytes>>(address);
+    auto* const shared = shared_pointer<word_t<Bytes>>(offset);
+    if constexpr (Way == direction::out) {
+      *global = *shared;
+    } else if constexpr (Bytes >= 4) {
+      __pipeline_memcpy_async(shared, global, Bytes);
+    } else {
+      *shared = *global;
+    }
+  }
+
+  template <int Bytes, int Count>
+  __device__ void move_each(width<Bytes> bytes, const tile_offsets<1> (&at)[Count], const bool (&exists)[Count],
+                            int byte) const {
+    if constexpr (Way == direction::in && Bytes < 4) { // all the loads start before the first store waits
+      word_t<Bytes> words[Count];
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (exists[i]) words[i] = *global_pointer<word_t<Bytes>>(at[i].global + byte);
+      }
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (exists[i]) *shared_pointer<word_t<Bytes>>(at[i].shared[0] + byte) = words[i];
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (exists[i]) move(bytes, at[i].global + byte, at[i].shared[0] + byte);
+      }
+    }
+  }
+};
+
+/// Copies each array of a source or a target, of which the first is operand `Operand`. The plan's room starts at the
+/// address `shared`. The whole block calls it.
+template <direction Way, int Operand, class Source, class Plan, class Place>
+__device__ void copy_tile(const Plan& plan, const Place& tile, int threads, int shared) {
+  constexpr int word = smaller(Source::traits.alignment, chunk_bytes);
+#pragma unroll
+  for (int operand = Operand; operand < Operand + Source::traits.arrays; ++operand) {
+    tile_copy<Way, word, Plan::rank, shared_mover<Way>>(plan.arrays[operand - lead_operand], tile, operand, shared, {})
+        .run(threadIdx.x, threads);
+  }
+}
+
+/// Waits until all of the block's copies into shared memory have arrived.
+__device__ inline void await_tile() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+/// The place of N elements of a tile. The offset that may be long is their index.
+template <int N, int Count>
+struct staged_cursor {
+  static constexpr int size = N;
+  static constexpr aligned alignment = aligned::staged;
+  static constexpr bool is_flat = false;
+
+  tile_offsets<Count> first;
+  const tile_offsets<Count>& steps;
+
+  [[nodiscard]] __device__ char* address(int operand) const {
+    return shared_pointer<char>(first.shared[operand - lead_operand]);
+  }
+  [[nodiscard]] __device__ index_t offset(int, int) const { return first.global; }
+  [[nodiscard]] __device__ index_t step(int operand, int) const {
+    return operand == index_operand ? steps.global : steps.shared[larger(operand - lead_operand, 0)];
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,98 @@
+// A target is what a transform writes to: an array_source, or a zip of them and of discards.
+#pragma once
+
+#include <gpukit/detail/device/lazy_sources.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// What gpukit::zip gives if each of its arguments can be written. As an input it is a zip like any other.
+template <class... Targets>
+struct writable_zip : zip_source<Targets...> {};
+
+template <class... Targets>
+struct source_type<writable_zip<Targets...>> : cuda::std::type_identity<zip_source<Targets...>> {};
+
+template <class T>
+inline constexpr bool is_writable_zip = false;
+template <class... Targets>
+inline constexpr bool is_writable_zip<writable_zip<Targets...>> = true;
+
+template <class Given>
+constexpr bool is_writable() {
+  using plain = cuda::std::remove_cvref_t<Given>;
+  if constexpr (is_source<plain>) {
+    return is_writable_zip<plain> || cuda::std::is_same_v<plain, discard_t>;
+  } else {
+    return !cuda::std::is_const_v<typename decltype(as_view(cuda::std::declval<Given>()))::element_type>;
+  }
+}
+
+/// An output argument that must be one array, as the source that describes it.
+template <class Output>
+auto as_output(Output&& out) {
+  static_assert(!cuda::std::is_const_v<typename decltype(as_view(out))::element_type>,
+                "gpukit cannot write to an array of const elements");
+  return as_source(as_view(out));
+}
+
+/// An output argument that may also be a zip.
+template <class Output>
+auto as_target(Output&& out) {
+  if constexpr (is_source<cuda::std::remove_cvref_t<Output>>) {
+    static_assert(is_writable<Output>() && source_t<Output>::traits.arrays > 0,
+                  "a zip of outputs takes arrays that are not const, and gpukit::discard in place of some of them");
+    return as_source(out);
+  } else {
+    return as_output(out);
+  }
+}
+
+/// Stores value(0), value(1), ... at a cursor, converted to the array's type.
+template <int Operand, class T, int Rank, bool Contiguous, class Cursor, class Value>
+__device__ void store(const array_source<T, Rank, Contiguous>& array, const Cursor& at, Value value) {
+  char* address = array.template address<Operand>(at);
+  if constexpr (Cursor::alignment == aligned::lead) {
+    store_vector(address, make_vector<T, Cursor::size>([&](int i) { return detail::convert<T>(value(i)); }));
+  } else {
+#pragma unroll
+    for (int i = 0; i < Cursor::size; ++i, address += at.step(Operand, sizeof(T))) {
+      copy_into<T>(address, detail::convert<T>(value(i)));
+    }
+  }
+}
+
+template <int Operand, class Cursor, class Value>
+__device__ void store(discard_t, const Cursor&, Value) {}
+
+template <class T>
+using tuple_size_member = decltype(cuda::std::tuple_size<T>::value);
+
+template <class Value, int... Each>
+__device__ auto evaluate(Value value, cuda::std::integer_sequence<int, Each...>) {
+  return loose_elements<cuda::std::remove_cvref_t<decltype(value(0))>, sizeof...(Each)>{{value(Each)...}};
+}
+
+template <int Operand, class... Targets, class Cursor, class Value>
+__device__ void store(const zip_source<Targets...>& all, const Cursor& at, Value value);
+
+template <int Operand, std::size_t Part, class Parts, class Cursor, class Tuples>
+__device__ void store_parts(const Parts& parts, const Cursor& at, const Tuples& values) {
+  if constexpr (Part < cuda::std::tuple_size_v<Parts>) {
+    store<Operand>(cuda::std::get<Part>(parts), at, [&](int i) { return cuda::std::get<Part>(values[i]); });
+    store_parts<Operand + cuda::std::tuple_element_t<Part, Parts>::traits.arrays, Part + 1>(parts, at, values);
+  }
+}
+
+/// Each value is a tuple, which is computed once for all the outputs.
+template <int Operand, class... Targets, class Cursor, class Value>
+__device__ void store(const zip_source<Targets...>& all, const Cursor& at, Value value) {
+  using tuple = cuda::std::remove_cvref_t<decltype(value(0))>;
+  static_assert(is_valid<tuple_size_member, tuple>, "for a zip of outputs, the functor must return a cuda::std::tuple");
+  static_assert(cuda::std::tuple_size<tuple>::value == sizeof...(Targets),
+                "the functor must return one value for each output in the zip, discarded ones too");
+  store_parts<Operand, 0>(all.sources, at, evaluate(value, cuda::std::make_integer_sequence<int, Cursor::size>{}));
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,257 @@
+// Lays the tiles of a chosen shape out: their grid, and each array in shared memory.
+#pragma once
+
+#include <gpukit/detail/shapes/tile_copy.cuh>
+#include <gpukit/detail/shapes/tile_shape.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The most that every supported GPU gives a block.
+inline constexpr int most_shared_bytes = 64 << 10;
+
+inline constexpr int banks = 32;
+inline constexpr int bank_bytes = 4;
+
+/// Which places along each axis the lanes of a warp have, relative to the first lane.
+struct warp_pattern {
+  struct entry {
+    int axis;
+    int extent;
+    int step;
+  };
+  int size = 0;
+  int lanes = 1;
+  unsigned axes = 0; ///< a bit for each that the lanes differ along
+  entry entries[6];
+
+  /// Adds an axis outside the others.
+  void push_back(int axis, int extent, int step = 1) {
+    if (extent == 1 || lanes >= warp_size) return;
+    entries[size++] = {axis, extent, step};
+    lanes *= extent;
+    axes |= 1U << axis;
+  }
+
+  /// The passes that shared memory needs for one access by each lane: the most words that any one bank is asked for.
+  [[nodiscard]] int passes(const int* stride) const {
+    int offsets[warp_size] = {0};
+    int known = 1;
+    for (int e = 0; e < size; ++e) {
+      const int count = smaller(known * entries[e].extent, warp_size);
+      for (int i = known; i < count; ++i) offsets[i] = offsets[i - known] + entries[e].step * stride[entries[e].axis];
+      known = count;
+    }
+    int latest[banks];
+    std::int8_t words[banks] = {0};
+    int most = 0;
+    for (int i = 0; i < known; ++i) {
+      const int word = offsets[i] >> 2;
+      const int bank = word & (banks - 1);
+      if (words[bank] == 0 || latest[bank] != word) most = larger<int>(most, ++words[bank]);
+      latest[bank] = word;
+    }
+    return most;
+  }
+};
+
+/// One array's part of a tile in shared memory.
+struct shared_box {
+  int stride[max_rank + 1];
+  int run_axes;
+  int run_bytes;
+  int below = 0; ///< bytes below the first element, because of negative strides
+  int bytes;
+  bool takes_padding = false;
+};
+
+template <int Arrays, int Operands = 1 + Arrays>
+class tile_layout {
+public:
+  const tile_shape<Arrays, Operands>& shape;
+  tile_axis along[max_rank + 1]; ///< with the halo
+
+  /// The first `outputs` arrays are written. If `may_overlap`, tiles may compute some of each other's elements.
+  tile_layout(const tile_shape<Arrays, Operands>& chosen, int outputs, bool may_overlap)
+      : shape(chosen), outputs_(outputs) {
+    for (int a = 0; a < Arrays; ++a) facts_[a] = examine(a);
+    if (may_overlap && outputs == 1 && tuning::use_halo) choose_halo();
+    order_grid();
+  }
+
+  [[nodiscard]] index_t tiles() const { return tiles_; }
+  [[nodiscard]] int extent(int d) const { return along[d].extent; }
+
+  template <int Rank>
+  void describe(tile_grid<Operands, Rank>& grid) const {
+    grid.tiles = static_cast<int>(tiles_);
+    for (int a = 0; a < Arrays; ++a) grid.origin.of[1 + a] = static_cast<index_t>(shape.arrays[a].address);
+    for (const int d : grid_order_) {
+      for (int o = 0; o < Operands; ++o) grid.stride[grid.rank][o] = shape.axes.axes[d].stride[o] * shape.extent[d];
+      grid.tiles_along[grid.rank++] = divisor<int>(static_cast<int>(tiles_along_[d]));
+    }
+  }
+
+  /// Strides that equal the array's modulo a chunk. The first long one that a warp's lanes differ along is made an odd
+  /// number of chunks, to spread them over the banks, and then longer by `padding` chunks.
+  [[nodiscard]] shared_box place(int a, unsigned lane_axes, int padding) const {
+    const facts& array = facts_[a];
+    // Chunks that are read whole must not reach into the next run.
+    const int gap = array.reads_past_ends ? chunk_bytes - smaller(array.start_alignment, chunk_bytes) : 0;
+    const bool may_cut_runs = array.reads_past_ends || array.start_alignment == sector_bytes;
+    shared_box box;
+    for (int d = 0; d < shape.axes.rank; ++d) box.stride[d] = 0;
+    box.run_axes = 0;
+    box.bytes = box.run_bytes = shape.arrays[a].element_bytes;
+    bool is_run = true;
+    for (int i = 0; i < shape.memory_order[a].size; ++i) {
+      const int d = shape.memory_order[a].axes[i];
+      const bool spreads = !box.takes_padding && (lane_axes >> d & 1) != 0 && box.bytes >= sector_bytes;
+      is_run = is_run && i < array.run_axes && !(spreads && may_cut_runs && box.bytes % (2 * sector_bytes) == 0);
+      int pitch = box.bytes;
+      if (!is_run) {
+        pitch += gap + static_cast<int>((shape.spacing(a, d) - pitch - gap) & (chunk_bytes - 1));
+        if (spreads) pitch += (padding + ((pitch + chunk_bytes / 2) / chunk_bytes + 1) % 2) * chunk_bytes;
+        box.takes_padding = box.takes_padding || spreads;
+      }
+      box.stride[d] = shape.stride(a, d) < 0 ? -pitch : pitch;
+      box.below += shape.stride(a, d) < 0 ? (extent(d) - 1) * pitch : 0;
+      box.bytes += (extent(d) - 1) * pitch;
+      if (!is_run) continue;
+      box.run_axes = i + 1;
+      box.run_bytes = box.bytes;
+    }
+    return box;
+  }
+
+  /// Puts the box at `shared`, which it then advances.
+  template <int Rank>
+  void describe(int a, const shared_box& box, int threads, int& shared, staged_array<Rank>& staged) const {
+    const array_info& array = shape.arrays[a];
+    staged.top_bytes = array.element_bytes;
+    staged.is_flipped = false;
+    staged.behind = 0;
+    const int starts = facts_[a].start_alignment;
+    for (int i = 0; i < shape.memory_order[a].size; ++i) {
+      const int d = shape.memory_order[a].axes[i];
+      if (i >= box.run_axes) {
+        staged.runs.push_back(along[d], {shape.stride(a, d), {box.stride[d]}});
+        continue;
+      }
+      if (staged.is_flipped) staged.behind += (staged.top.extent - 1) * staged.top_bytes;
+      staged.top = along[d];
+      staged.top_bytes = static_cast<int>(shape.spacing(a, d));
+      staged.is_flipped = shape.stride(a, d) < 0;
+    }
+    staged.shared = shared + static_cast<int>(round_up(box.below, chunk_bytes));
+    shared = staged.shared + static_cast<int>(round_up(box.bytes - box.below, chunk_bytes)) + chunk_bytes;
+
+    const int start_bytes = a < outputs_ ? sector_bytes : chunk_bytes;
+    const int lead = start_bytes - smaller(starts, start_bytes);
+    share_runs(static_cast<int>(round_up(lead + box.run_bytes, start_bytes)) / chunk_bytes, threads, staged);
+    staged.has_edges = (starts | box.run_bytes | staged.top.last_extent * staged.top_bytes) % chunk_bytes != 0;
+    staged.own_bytes = a == 0 && halo_ > 0 ? shape.extent[halo_axis_] * staged.top_bytes : 0;
+    const bool is_short = box.run_bytes < chunk_bytes && box.run_bytes <= tuning::short_run_words * array.alignment;
+    staged.short_words = is_short && staged.own_bytes == 0 ? box.run_bytes / array.alignment : 0;
+    find_safe_origins(a, staged.first_safe, staged.last_safe);
+  }
+
+private:
+  struct facts {
+    int run_axes;
+    int start_alignment; ///< of every run's lowest byte, up to a sector
+    bool reads_past_ends;
+  };
+
+  [[nodiscard]] facts examine(int a) const {
+    const auto footprint = shape.measure(a);
+    index_t starts = static_cast<index_t>(shape.arrays[a].lowest()) | sector_bytes;
+    index_t filled = shape.arrays[a].element_bytes; // as long as there are no gaps
+    for (int i = 0; i < shape.memory_order[a].size; ++i) {
+      const int d = shape.memory_order[a].axes[i];
+      const index_t step = shape.spacing(a, d);
+      // Tiles count from an axis's first place, which a negative stride makes the highest.
+      if (i >= footprint.run_axes) {
+        starts |= step;
+      } else if (!shape.is_whole(d)) {
+        starts |= step * shape.extent[d] | (shape.stride(a, d) < 0 ? step * shape.axes.axes[d].extent : 0);
+      }
+      filled = step == filled ? filled * shape.axes.axes[d].extent : 0;
+    }
+    return {footprint.run_axes, static_cast<int>(starts & -starts), a >= outputs_ && filled > 0};
+  }
+
+  void choose_halo() {
+    const auto footprint = shape.measure(0);
+    const int d = footprint.next;
+    if (d < 0 || footprint.run_axes == 0 || shape.memory_order[0].axes[footprint.run_axes - 1] != d) return;
+    const auto halo = static_cast<int>(ceil_div(sector_bytes - facts_[0].start_alignment, shape.spacing(0, d)));
+    if (shape.stride(0, d) < 0 || 3 * halo > shape.extent[d] || shape.extent[d] + halo >= shape.axes.axes[d].extent)
+      return;
+    halo_axis_ = d;
+    halo_ = halo;
+  }
+
+  /// Tiles that are neighbours in memory run at about the same time, so that they find shared sectors in the cache.
+  void order_grid() {
+    const auto add = [&](int d) {
+      if (d < 0 || along[d].bit != 0 || tiles_along_[d] == 1) return;
+      along[d].bit = 1U << grid_order_.size;
+      grid_order_.push_back(d);
+    };
+    for (int d = 0; d < shape.axes.rank; ++d) {
+      const int halo = d == halo_axis_ ? halo_ : 0;
+      const index_t whole = shape.axes.axes[d].extent;
+      tiles_along_[d] = shape.is_whole(d) ? 1 : ceil_div(whole - halo, shape.extent[d]);
+      tiles_ *= tiles_along_[d];
+      along[d] = {shape.extent[d] + halo, static_cast<int>(whole - (tiles_along_[d] - 1) * shape.extent[d]), 0};
+    }
+    int next[Arrays];
+    for (int a = 0; a < Arrays; ++a) next[a] = shape.measure(a).next;
+    if (tuning::grid_order == 1) add(next[Arrays - 1]);
+    if (tuning::grid_order == 2 && next[0] >= 0 && next[Arrays - 1] >= 0 &&
+        tiles_along_[next[Arrays - 1]] < tiles_along_[next[0]])
+      add(next[Arrays - 1]);
+    for (const int d : next) {
+      if (d >= 0 && tiles_along_[d] <= 512) add(d);
+    }
+    for (const int d : next) add(d);
+    for (int d = shape.axes.rank - 1; d >= 0; --d) add(d);
+  }
+
+  /// A run gets a thread for each chunk, up to a warp or its share of the block. Stores take chunks in pairs.
+  template <int Rank>
+  static void share_runs(int chunks, int threads, staged_array<Rank>& staged) {
+    const int most = larger(threads / staged.runs.size(0), warp_size);
+    const int turns = (chunks + most - 1) / most;
+    const int team = turns == 1 ? chunks : ((chunks + turns - 1) / turns + 1) & -2;
+    staged.team = divisor<int>(team);
+    staged.phases = smaller(larger(threads / (team * staged.runs.inner_size), 1), staged.runs.outermost.along.extent);
+    staged.step.advance(staged.runs.outermost.stride, staged.phases);
+  }
+
+  /// Those from which a whole tile, and a chunk on each side, lie within the array.
+  void find_safe_origins(int a, std::uintptr_t& first, std::uintptr_t& last) const {
+    const array_info& array = shape.arrays[a];
+    first = UINTPTR_MAX;
+    last = 0;
+    if (!facts_[a].reads_past_ends) return;
+    first = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);
+    last = (array.lowest() + array.span_bytes()) / chunk_bytes * chunk_bytes - array.element_bytes;
+    for (const int d : shape.memory_order[a]) {
+      const index_t reach = (extent(d) - 1) * shape.stride(a, d);
+      (reach < 0 ? first : last) -= reach;
+    }
+  }
+
+  int outputs_;
+  facts facts_[Arrays];
+  int halo_axis_ = -1;
+  int halo_ = 0;
+  index_t tiles_ = 1;
+  index_t tiles_along_[max_rank + 1];
+  axis_order grid_order_;
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,143 @@
+// Chooses the extents of a tile. It starts as one element, and doubles along whichever axis lengthens the runs that are
+// shortest. For a transpose of floats that gives 1 x 2, 2 x 2, 2 x 4, and so on to 64 x 64.
+#pragma once
+
+#include <gpukit/detail/shapes/tile_plan.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// Some axes of a list, by their numbers.
+struct axis_order {
+  int size = 0;
+  std::int8_t axes[max_rank + 1];
+
+  void push_back(int d) { axes[size++] = static_cast<std::int8_t>(d); }
+  [[nodiscard]] const std::int8_t* begin() const { return axes; }
+  [[nodiscard]] const std::int8_t* end() const { return axes + size; }
+};
+
+/// The extents of a tile over `axes`, whose operands 1 to Arrays are `arrays`.
+template <int Arrays, int Operands = 1 + Arrays>
+class tile_shape {
+public:
+  const axis_list<Operands>& axes;
+  const array_info* arrays;
+  int extent[max_rank + 1];
+  axis_order memory_order[Arrays]; ///< each array's axes from its shortest stride up, without those that repeat it
+
+  tile_shape(const axis_list<Operands>& all, const array_info* described) : axes(all), arrays(described) {
+    for (int d = 0; d < axes.rank; ++d) extent[d] = 1;
+    for (int a = 0; a < Arrays; ++a) {
+      axis_order& order = memory_order[a];
+      for (int d = axes.rank - 1; d >= 0; --d) {
+        if (stride(a, d) == 0) continue;
+        int place = order.size++;
+        for (; place > 0 && spacing(a, order.axes[place - 1]) > spacing(a, d); --place)
+          order.axes[place] = order.axes[place - 1];
+        order.axes[place] = static_cast<std::int8_t>(d);
+      }
+    }
+  }
+
+  [[nodiscard]] index_t stride(int array, int d) const { return axes.axes[d].stride[1 + array]; }
+  [[nodiscard]] index_t spacing(int array, int d) const { return magnitude(stride(array, d)); }
+  [[nodiscard]] bool is_whole(int d) const { return extent[d] == axes.axes[d].extent; }
+
+  /// What a tile takes of one array.
+  struct footprint {
+    int run_axes = 0; ///< how many of the array's first axes make a run
+    int run_bytes;
+    int runs = 1;
+    int stretches = 1; ///< like runs, but they go on across gaps
+    int next = -1;     ///< the first axis that is not whole
+  };
+
+  [[nodiscard]] footprint measure(int array) const {
+    footprint f{0, arrays[array].element_bytes};
+    bool is_run = true;
+    for (const int d : memory_order[array]) {
+      is_run = is_run && f.next < 0 && spacing(array, d) == f.run_bytes;
+      (is_run ? f.run_bytes : f.runs) *= extent[d];
+      f.run_axes += is_run ? 1 : 0;
+      if (f.next >= 0) f.stretches *= extent[d];
+      if (f.next < 0 && !is_whole(d)) f.next = d;
+    }
+    return f;
+  }
+
+  /// Grows until the arrays' parts have about this many bytes.
+  void grow(int bytes, const float* weights) {
+    for (int grown = -1, before = 0;;) {
+      const choice next = choose(weights);
+      if (next.bytes > bytes && grown >= 0) {
+        extent[grown] = larger(before, static_cast<int>(index_t{extent[grown]} * bytes / next.bytes));
+        break;
+      }
+      if (next.along < 0 || next.bytes == bytes) break;
+      grown = next.along;
+      before = extent[grown];
+      // An axis that is nearly covered is taken whole, so that runs can go on into the next.
+      extent[grown] = axes.axes[grown].extent <= 3 * before ? static_cast<int>(axes.axes[grown].extent) : 2 * before;
+    }
+    even_out();
+  }
+
+  /// Halves the longest side, or says that there is none.
+  bool shrink() {
+    int longest = 0;
+    for (int d = 1; d < axes.rank; ++d) longest = extent[d] > extent[longest] ? d : longest;
+    if (extent[longest] == 1) return false;
+    extent[longest] = (extent[longest] + 1) / 2;
+    return true;
+  }
+
+private:
+  struct choice {
+    int along;
+    int bytes; ///< of the tile as it is
+  };
+
+  /// An array gains from longer runs, and a broadcast also from an axis that repeats it.
+  [[nodiscard]] choice choose(const float* weights) const {
+    choice best{-1, 0};
+    float most_gain = 0;
+    const auto consider = [&](int d, float gain) {
+      if (d < 0 || gain <= most_gain) return;
+      best.along = d;
+      most_gain = gain;
+    };
+    for (int a = 0; a < Arrays; ++a) {
+      const footprint f = measure(a);
+      const int bytes = f.runs * larger(f.run_bytes, f.runs > 1 ? tuning::short_run_words : 0);
+      best.bytes += bytes;
+      consider(f.next, weights[a] * f.stretches);
+      for (int d = axes.rank - 1; d >= 0 && memory_order[a].size < axes.rank; --d) {
+        if (stride(a, d) == 0 && !is_whole(d)) consider(d, bytes / tuning::broadcast_bytes_per_run);
+      }
+    }
+    return best;
+  }
+
+  /// Makes the last tile along each axis nearly full, and where it can, runs of whole sectors.
+  void even_out() {
+    int quantum[max_rank + 1];
+    for (int d = 0; d < axes.rank; ++d) quantum[d] = 1;
+    for (int a = 0; a < Arrays; ++a) {
+      const int d = measure(a).next;
+      if (d < 0) continue;
+      const index_t step = spacing(a, d);
+      const int for_sector = sector_bytes / static_cast<int>(smaller<index_t>(step & -step, sector_bytes));
+      if (for_sector <= extent[d]) quantum[d] = larger(quantum[d], for_sector);
+    }
+    for (int d = 0; d < axes.rank; ++d) {
+      if (extent[d] == 1 || is_whole(d)) continue;
+      const index_t whole = axes.axes[d].extent;
+      const index_t even = ceil_div(whole, ceil_div(whole, extent[d] & -quantum[d]));
+      extent[d] = static_cast<int>(smaller((even + quantum[d] - 1) & -quantum[d], whole));
+    }
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,71 @@
+// Picks the kernel for a transform.
+#pragma once
+
+#include <gpukit/detail/transform/direct.cuh>
+#include <gpukit/detail/transform/tiled.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// What a policy asks of each kernel. A tile_policy asks for tiles wherever they can be had.
+template <class Policy>
+struct transform_policy {
+  using direct = Policy;
+  using tiled = policy_or<Policy, policy<tuning::tile_threads>>;
+  static constexpr tile_request request{tiled::threads};
+};
+
+template <int Rows, int Cols, int Threads>
+struct transform_policy<tile_policy<Rows, Cols, Threads>> {
+  using direct = automatic;
+  using tiled = policy<Threads>;
+  static constexpr tile_request request{Threads, Cols, Rows, default_shared_bytes};
+};
+
+/// Whether every array has long rows along the output's innermost axis, or repeats along it, and vectors cover them.
+template <int N, int Operands>
+bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arrays) {
+  const axis<Operands> row = axes.pop_back();
+  for (int a = 0; a < Operands - 1; ++a) {
+    const int bytes = arrays[a].element_bytes;
+    if (row.stride[1 + a] != bytes && row.stride[1 + a] != 0) return row.extent == 1;
+    if (a < full_arrays && axes.rank > 0 && row.extent * bytes < tuning::direct_row_bytes) return false;
+  }
+  const row_cut cut = cut_rows<N>(arrays, Operands - 1, row, axes);
+  return cut.loose * tuning::elements_per_loose <= row.extent || (axes.rank == 0 && row.extent <= 4 * N);
+}
+
+/// Precondition: the arguments are checked, and not empty.
+template <class Policy, class Target, class Source>
+void launch_transform(const Target& target, const Source& source, cudaStream_t stream) {
+  using chosen = transform_policy<Policy>;
+  zip_source<Target, Source> both{{target, source}};
+  constexpr source_traits traits = decltype(both)::traits;
+  constexpr int outputs = Target::traits.arrays;
+  flip_arrays(both, backward_axes(both));
+  auto arrays = arrays_of(both);
+  for (int a = 0; a < outputs; ++a) arrays[a].vectors = if_misaligned::avoid;
+
+  // Contiguous arrays with one output always agree, so they compile no tiles.
+  if constexpr ((!traits.contiguous || outputs > 1) && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
+    const auto axes = merged(sorted_by_stride(
+        axes_of<1 + traits.arrays>(both.shape(), arrays.data(), traits.arrays, traits.uses_indices), lead_operand));
+    const bool wants_tiles = tuning::force_route
+                                 ? tuning::force_route == 2
+                                 : chosen::request.input_run > 0 ||
+                                       !rows_agree<traits.vector_size()>(axes, arrays.data(), traits.full_arrays());
+    using plan_type = tiled_plan<traits.arrays, traits.rank>;
+    if (plan_type plan;
+        wants_tiles && axes.rank > 0 &&
+        tiled_planner<traits.arrays, traits.rank>(axes, arrays.data(), outputs, chosen::request).plan(plan)) {
+      using tiled = typename chosen::tiled;
+      return launch<tiled_transform_kernel<tiled, Target, Source, plan_type>>(
+          {limited_grid<tiled>(plan.grid.tiles), tiled::threads, plan.shared_bytes}, stream, plan, target, source);
+    }
+  }
+  launch_direct<typename chosen::direct>(cuda::std::get<0>(both.sources), cuda::std::get<1>(both.sources),
+                                         plan_walk(both, arrays.data()), stream);
+}
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
