@@ -263,7 +263,7 @@ TEST_CASE("transposes say what they expected", "[transpose]") {
   };
   test::rejects(permute({0, 0, 1}), {"gpukit::permute", "axes is [0, 0, 1]", "0 to 2"});
   test::rejects(permute({0, 1, 3}), {"[0, 1, 3]"});
-  test::rejects(permute({-1, 0, 1}), {"[-1, 0, 1]"});
+  test::rejects(permute({-4, 0, 1}), {"[-4, 0, 1]"});
   test::rejects(permute({1, 0}), {"[1, 0]", "3 axes"});
   test::rejects(permute({2, 0, 1, 3}), {"[2, 0, 1, 3]", "3 axes"});
   test::rejects(permute({2, 1, 0}), {"out has shape [4, 2, 3]", "[4, 3, 2] is expected"});
