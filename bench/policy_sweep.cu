@@ -5,18 +5,29 @@
 
 #include <gpukit/elementwise.cuh>
 #include <gpukit/minmax.cuh>
+#include <gpukit/transpose.cuh>
 
 namespace bench {
 namespace {
 
 using gpukit::policy;
+using gpukit::tile_policy;
 using gpukit::view;
+
+template <int Threads, int Unroll>
+std::string policy_text(policy<Threads, Unroll>) {
+  return "<" + std::to_string(Threads) + "," + std::to_string(Unroll) + ">";
+}
+
+template <int Rows, int Cols, int Threads>
+std::string policy_text(tile_policy<Rows, Cols, Threads>) {
+  return "<" + std::to_string(Rows) + "x" + std::to_string(Cols) + "," + std::to_string(Threads) + ">";
+}
 
 template <class... Policies, class Call>
 std::vector<contender> with_each(Call call) {
-  const auto name = [](auto p) { return "<" + std::to_string(p.threads) + "," + std::to_string(p.unroll) + ">"; };
   return {{"gpukit", [=](int i) { call(gpukit::automatic{}, i); }},
-          {name(Policies{}), [=](int i) { call(Policies{}, i); }}...};
+          {policy_text(Policies{}), [=](int i) { call(Policies{}, i); }}...};
 }
 
 template <int Low, class Call>
@@ -64,10 +75,63 @@ void sweep_add(std::int64_t bytes) {
   });
 }
 
+/// Races the contenders once each has written the same bytes as are in `out` now.
+template <class T>
+void race_if_alike(const race& r, const std::vector<contender>& all, T* out, std::int64_t size) {
+  const device_memory expected = allocate(size * sizeof(T));
+  gpukit::check(cudaMemcpyAsync(expected.get(), out, size * sizeof(T), cudaMemcpyDeviceToDevice, stream()));
+  for (const contender& who : all) {
+    gpukit::check(cudaMemsetAsync(out, 0, size * sizeof(T), stream()));
+    who.run(0);
+    require(same_bytes(out, expected.get(), size * sizeof(T)));
+  }
+  r.run(all);
+}
+
+/// Rows of 17 go through tiles, and those of 1000 and their columns straight to registers.
+void sweep_axis(std::int64_t bytes, std::int64_t columns, int axis) {
+  const std::string name = "policy sweep/sum of " + std::string(axis == 0 ? "columns" : "rows") + " i32 " +
+                           size_text(bytes) + " x " + std::to_string(columns);
+  add_race(name, clock::stream, ceiling::none, bytes, [=](const race& r) {
+    const std::int64_t rows = bytes / sizeof(int) / columns + 1;
+    const std::int64_t results = axis == 0 ? columns : rows;
+    const pool<int> in(rows * columns);
+    const pool<std::int64_t> out(results, 0, 0);
+    const auto all = with_each<policy<128, 2>, policy<128, 4>, policy<256, 2>, policy<512, 4>>([&](auto p, int i) {
+      gpukit::reduce_axis<decltype(p)>(view(in[i], rows, columns), axis, view(out[0], results), gpukit::ops::sum{},
+                                       stream());
+    });
+    all[0].run(0);
+    const auto first = gpukit::pitched(in[0], axis == 0 ? rows : 1, axis == 0 ? 1 : columns, columns * sizeof(int));
+    require(download(out[0]) == gpukit::sum(first, stream()));
+    race_if_alike(r, all, out[0], results);
+  });
+}
+
+void sweep_transpose(std::int64_t bytes) {
+  add_race("policy sweep/transpose i32 " + size_text(bytes), clock::stream, ceiling::none, 2 * bytes,
+           [=](const race& r) {
+             const auto side = static_cast<std::int64_t>(std::sqrt(bytes / sizeof(int)));
+             const pool<int> in(side * side);
+             const pool<int> out(side * side);
+             const auto all = with_each<tile_policy<32, 32, 128>, tile_policy<32, 64, 128>, tile_policy<64, 32, 128>,
+                                        tile_policy<64, 64, 128>, tile_policy<64, 64, 256>>([&](auto p, int i) {
+               gpukit::transpose<decltype(p)>(view(in[i], side, side), view(out[i], side, side), stream());
+             });
+             all[0].run(0);
+             require(download(out[0] + side - 1) == download(in[0] + (side - 1) * side));
+             race_if_alike(r, all, out[0], side * side);
+           });
+}
+
 void sweep_all(std::int64_t bytes) {
   sweep_reduce<float, gpukit::ops::sum>("sum", bytes);
   sweep_reduce<std::int8_t, gpukit::ops::argmax>("argmax", bytes);
   sweep_add(bytes);
+  sweep_axis(bytes, 17, 1);
+  sweep_axis(bytes, 1000, 1);
+  sweep_axis(bytes, 1000, 0);
+  sweep_transpose(bytes);
 }
 
 } // namespace

@@ -51,10 +51,12 @@ inline std::uint64_t next_seed() {
 template <class T>
 class pool {
 public:
-  /// Each array starts `offset` elements past a 256-byte boundary.
-  explicit pool(std::int64_t size, int offset = 0)
+  static constexpr std::int64_t beyond_cache = 256 * MiB;
+
+  /// Each array starts `offset` elements past a 256-byte boundary. There are as many as fit in `bytes`, or else one.
+  explicit pool(std::int64_t size, int offset = 0, std::int64_t bytes = beyond_cache)
       : offset_(offset), pitch_((size + offset + 255) / 256 * 256),
-        count_(std::max<std::int64_t>(256 * MiB / (pitch_ * sizeof(T)), 1)),
+        count_(std::max<std::int64_t>(bytes / (pitch_ * sizeof(T)), 1)),
         memory_(allocate(count_ * pitch_ * sizeof(T))) {
     using unit = std::conditional_t<is_real<T> || std::is_integral_v<T>, T, unsigned char>;
     randomize<<<2048, 256, 0, stream()>>>(reinterpret_cast<unit*>(memory_.get()),

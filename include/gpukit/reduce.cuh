@@ -6,10 +6,9 @@
 #else
 
 #include <gpukit/block.cuh>
-#include <gpukit/detail/axis/launch.cuh>
 #include <gpukit/detail/operators/adaptors.cuh>
 #include <gpukit/detail/operators/sum.cuh>
-#include <gpukit/detail/reduce/whole.cuh>
+#include <gpukit/detail/reduce/launch.cuh>
 #include <gpukit/detail/shapes/axis_choice.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -101,8 +100,10 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
   detail::check_has_elements<decltype(reduction)>(function, detail::selected(shape, mask).size(), shape);
   if (results.shape.size() == 0) return;
   call.check_memory(stream.get());
-  detail::axis_launcher<Policy, decltype(target), decltype(reduction), detail::source_t<Input>>{
-      reduction, source, stream.get()}(mask, results);
+  using target_type = decltype(target);
+  detail::axis_launcher<Policy, typename target_type::element, target_type::traits.rank, decltype(reduction),
+                        detail::source_t<Input>>(reduction, source, mask, results, stream.get())
+      .run();
 }
 
 GPUKIT_END_NAMESPACE

@@ -16,12 +16,13 @@ constexpr int vector_size = 4;
 
 /// Contiguous floats, reduced along the axes in the mask.
 struct request {
-  array_info in;
+  array_info arrays[2];
+  const array_info& in = arrays[0];
   axis_problem<1> problem;
 
   request(const shape& s, unsigned mask, int offset)
-      : in(test::array_at(4096 + 4 * offset, 4, 4, s)),
-        problem(s, &in, mask, test::array_at(1 << 30, 4, 4, selected(s, ~mask)), {false, true, false}) {}
+      : arrays{test::array_at(4096 + 4 * offset, 4, 4, s), test::array_at(1 << 30, 4, 4, selected(s, ~mask))},
+        problem(s, arrays, mask, {false, true, false}) {}
 };
 
 /// How often the blocks of a plan take each element, by the rules that its header gives.
@@ -74,28 +75,6 @@ TEST_CASE("column plans take every element once, within their threads and ticket
     ++planned;
   }
   CHECK(planned > 400);
-}
-
-TEST_CASE("staged plans hold their slabs, and their lanes reach every row") {
-  std::mt19937 random(2);
-  constexpr int unroll = 4;
-  int planned = 0;
-  for (int trial = 0; trial < 3000; ++trial) {
-    CAPTURE(trial);
-    const request r(any_shape(random), random() % 16, trial % 4);
-    const auto s = choose_staged(r.problem, threads, unroll * vector_size, vector_size, 4);
-    if (!s) continue;
-    const staged_plan<vector_size, 1> plan(r.problem, *s, 4, vector_size, threads, unroll);
-    REQUIRE(s->sheets * plan.lines * plan.line_size == r.in.shape.size());
-    REQUIRE(plan.lines * plan.rows == r.problem.reduced.size());
-    REQUIRE(plan.blocks * plan.box_slabs >= s->sheets * plan.slabs);
-    REQUIRE(plan.rows_each << plan.part_bits >= plan.rows);
-    REQUIRE(plan.lines_each << (plan.lane_bits - plan.part_bits) >= plan.lines);
-    REQUIRE((plan.part_bits == 0 || plan.lines_each == 1)); // or the lanes would not be in order
-    REQUIRE(plan.shared_elements() <= threads * unroll * vector_size * 3 / 2 + 32);
-    ++planned;
-  }
-  CHECK(planned > 100);
 }
 
 TEST_CASE("row plans take every element once, for its own result and with its own place") {

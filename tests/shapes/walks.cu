@@ -51,16 +51,20 @@ std::multiset<index_t> covered_bytes(const array_info& array) {
   return bytes;
 }
 
-template <class Walk, class Visit>
-void visit_loose(const Walk& walk, Visit visit) {
-  for (index_t i = 0; i < walk.loose; ++i) visit(walk.element(i));
+template <class Walk, class Loose, class Vector>
+void visit_all(const Walk& walk, Loose loose, Vector vector) {
+  for (index_t i = 0; i < walk.loose; ++i) loose(walk.element(i));
+  for (index_t i = 0; i < walk.vectors; ++i) vector(walk.vector(i));
 }
 
-template <int N, int Tall, class Visit>
-void visit_loose(const strip_walk<N, 3, 3, Tall>& walk, Visit visit) {
-  for (index_t i = 0; i < walk.loose; ++i) {
-    const auto strip = walk.strip_at(i);
-    for (int j = 0; j < strip.size; ++j) visit(strip.template vector<1>(j));
+template <int N, int Tall, class Loose, class Vector>
+void visit_all(const strip_walk<N, 3, 3, Tall>& walk, Loose loose, Vector vector) {
+  for (index_t i = 0; i < walk.loose_strips; ++i) {
+    for (auto left = walk.loose_strip(i); left.size > 0; left.skip(1))
+      loose(strided_cursor<1, aligned::element, 3>{left.top, {}});
+  }
+  for (index_t i = 0; i < walk.vector_strips; ++i) {
+    for (auto left = walk.vector_strip(i); left.size > 0; left.skip(1)) vector(walk.vector_at(left.top));
   }
 }
 
@@ -81,19 +85,16 @@ bool walks_well(const Walk& walk, const array_info (&arrays)[2]) {
       }
     }
   };
-  visit_loose(walk, visit);
-  for (index_t i = 0; i < walk.vectors; ++i) {
-    const auto at = walk.vector(i);
+  visit_all(walk, visit, [&](const auto& at) {
     visit(at);
     const int lead_bytes = arrays[0].element_bytes;
     well = well && (arrays[0].address + at.offset(1, lead_bytes)) % access_dividing(n * lead_bytes) == 0;
     const int bytes = arrays[1].element_bytes;
-    if (at.step(2, bytes) != bytes) continue;
     const index_t width = access_dividing(n * bytes);
     const index_t first = arrays[1].address + at.offset(2, bytes);
-    well = well && inside.count(first / width * width) == 1 &&
+    well = well && at.step(2, bytes) == bytes && inside.count(first / width * width) == 1 &&
            inside.count(ceil_div(first + n * bytes, width) * width - 1) == 1;
-  }
+  });
   return well && std::all_of(visits.begin(), visits.end(), [](int count) { return count == 1; });
 }
 
@@ -104,12 +105,13 @@ void check_walks(int lead_bytes, int lead_alignment, int other_bytes) {
   for (int trial = 0; trial < 300; ++trial) {
     CAPTURE(N, lead_bytes, other_bytes, trial);
     shape s = d.any_shape(1 + d.below(3), 100);
-    if (trial % 10 == 0) s.extent[0] = 1 + d.below(300); // several bands
+    if (trial % 10 == 0) s.extent[0] = 1 + d.below(300); // several groups of strips
     array_info arrays[2] = {d.any_array(s, lead_bytes, lead_alignment), d.any_array(s, other_bytes, other_bytes)};
     const auto walk = plan_row_walk<N, 3>(axes_of<3>(s, arrays, 2, true), arrays, 2, trial % 4 == 0);
     REQUIRE(walks_well(walk, arrays));
     vectors += walk.vectors;
-    REQUIRE(walks_well(plan_strip_walk<N, 3, 2>(axes_of<3>(s, arrays, 2, true), arrays, 2), arrays));
+    REQUIRE(
+        walks_well(plan_strip_walk<N, 3, 2>(axes_of<3>(s, arrays, 2, true), arrays, 2, {3, 1 + trial % 4}), arrays));
     for (array_info& a : arrays) a = test::array_at(a.address, a.element_bytes, a.alignment, s);
     REQUIRE(walks_well(plan_flat_walk<N, 2>(s.size(), arrays), arrays));
   }
@@ -141,15 +143,14 @@ TEST_CASE("slices that are misaligned alike keep no margins") {
   CHECK(plan_row_walk<16, 2>(axes_of<3>(s, alike, 2, false), alike, 2, false).vectors == 500);
 }
 
-TEST_CASE("banded walks deal out each batch of either kind once") {
+TEST_CASE("strip walks deal out each batch of either kind once") {
   dice d;
   for (int trial = 0; trial < 200; ++trial) {
     const shape s{1 + d.below(500), 1 + d.below(100)};
     const array_info array = d.any_array(s, 4, 4);
-    auto walk = plan_strip_walk<4, 2, 4>(axes_of<2>(s, &array, 1, false), &array, 1);
-    walk.deal_to(3, 2);
-    const index_t of_strips = walk.strip_batches_before(walk.batches);
-    REQUIRE((of_strips == ceil_div(walk.loose, 3) && walk.batches - of_strips == ceil_div(walk.vectors, 6)));
+    const auto walk = plan_strip_walk<4, 2, 4>(axes_of<2>(s, &array, 1, false), &array, 1, {3, 2});
+    const index_t of_loose = walk.loose_batches_before(walk.batches);
+    REQUIRE((of_loose == ceil_div(walk.loose_strips, 3) && walk.batches - of_loose == ceil_div(walk.vector_strips, 3)));
   }
 }
 

@@ -78,13 +78,12 @@ private:
       }
     }
 
-    template <int Bytes, int Count>
-    void move_each(width<Bytes> bytes, const tile_offsets<1> (&at)[Count], const bool (&exists)[Count],
-                   int byte) const {
-      for (int i = 0; i < Count; ++i) {
-        if (exists[i]) move(bytes, at[i].global + byte, at[i].shared[0] + byte);
-      }
+    template <int Bytes>
+    [[nodiscard]] bool start(width<Bytes> bytes, index_t address, int offset, int byte) const {
+      move(bytes, address + byte, offset + byte);
+      return true;
     }
+    static void finish(bool has_started, index_t, int, int) { require(has_started, "a word is stored but not loaded"); }
   };
 
   void run(const tile_place<1 + arrays>& tile, int threads) {

@@ -72,13 +72,8 @@ struct columns_plan {
     const bool fits = p.kept.size() * p.reduced.size() / max_threads < INT32_MAX / 2 &&
                       (p.reduced.rank < 2 || p.reduced.size() < INT32_MAX);
     if (p.reduced.size() == 0 || !fits || !can_read_vectors(p)) return false;
-    if (p.is_columns()) return true;
-    if (!p.dense || in_order || p.reduced.rank < 2) return false;
-    const auto& inner = p.reduced.axes[p.reduced.rank - 1];
-    if (inner.extent * p.arrays[0].element_bytes >= tuning::long_run_bytes &&
-        p.reduced.size() < tuning::few_runs * inner.extent)
-      return false;
-    return inner.extent <= max_threads * N / 2 && p.kept.rank > 0;
+    return p.is_columns() || (p.dense && !in_order && p.reduced.rank > 1 && p.kept.rank > 0 &&
+                              p.reduced.axes[p.reduced.rank - 1].extent <= max_threads * N / 2);
   }
 
   columns_plan(const problem& p, bool in_order, const block_budget& budget) {

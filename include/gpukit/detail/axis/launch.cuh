@@ -3,7 +3,7 @@
 
 #include <gpukit/detail/axis/columns.cuh>
 #include <gpukit/detail/axis/rows.cuh>
-#include <gpukit/detail/axis/staged.cuh>
+#include <gpukit/detail/axis/tiled.cuh>
 #include <gpukit/detail/core/policy.cuh>
 #include <gpukit/detail/device/plan_walk.cuh>
 
@@ -15,81 +15,117 @@ constexpr int axis_threads(int wanted, int bytes_each) {
   return threads_that_fit(ceil_power_of_two(larger(wanted, warp_size)), bytes_each);
 }
 
-/// Precondition: the arguments are checked, and the output is not empty.
-template <class Policy, class Target, class Reduction, class Source>
+/// Precondition: the arguments are checked, and the output, of at most KeptRank axes, is not empty.
+template <class Policy, class Out, int KeptRank, class Reduction, class Source>
 class axis_launcher {
-  using Out = element_t<Target>;
-  using element = typename Reduction::element;
   static constexpr source_traits traits = Source::traits;
   static constexpr int n = traits.vector_size();
-  static constexpr int element_bytes = sizeof(element);
+  static constexpr int element_bytes = sizeof(typename Reduction::element);
   static constexpr int state_bytes = sizeof(typename Reduction::state);
   static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
+  static constexpr bool shares_states =
+      traits.arrays > 0 && state_bytes <= 512; // through shared memory, for each thread
   using wanted =
       policy_or<Policy, policy<tuning::reduce_threads, traits.unroll_for(tuning::reduce_bytes_in_flight, n)>>;
   using problem = axis_problem<traits.arrays>;
 
 public:
-  const Reduction& reduction;
-  const Source& source;
-  known_stream stream;
+  axis_launcher(const Reduction& reduction, const Source& source, unsigned reduced, const array_info& out,
+                cudaStream_t stream)
+      : reduction_(reduction), source_(source), stream_(stream), p_(face_forward(reduced, out)) {}
 
-  void operator()(unsigned mask, const array_info& out) const {
-    const auto arrays = arrays_of(source);
-    const problem p(source.shape(), arrays.data(), mask, out,
-                    {traits.uses_indices, Reduction::uses_indices, Reduction::ordered});
-    char* const target = reinterpret_cast<char*>(out.address);
-    if (try_staged(p, target)) return;
-    constexpr int width = workspace_bytes > 0 || traits.broadcasts > 0
-                              ? 1
-                              : smaller(n, tuning::columns_in_registers(element_bytes, state_bytes));
-    if (try_columns<width>(p, target)) return;
-    if constexpr (!traits.contiguous && width > 1) {
-      if (try_columns<1>(p, target)) return;
-    }
-    by_rows(p, target);
+  /// Takes the kernel that wastes the least time, counted in the bytes that memory could have moved meanwhile.
+  void run() const {
+    const float elements = p_.kept.size() * p_.reduced.size();
+    const float restart = tuning::restart_cost + tuning::merge_cost * state_bytes;
+    const float indexing = Reduction::uses_indices ? elements * tuning::index_cost : 0;
+    const float of_rows =
+        indexing + restart * p_.kept.size() + elements * p_.template loose_share<n>() * tuning::loose_cost;
+    const float of_columns = indexing + 2 * restart * elements / p_.column_height();
+    const float of_tiles = tuning::tile_start_cost + elements * traits.bytes * tuning::staging_cost;
+    if (of_columns < smaller(of_rows, of_tiles) && try_columns()) return;
+    if (of_tiles < of_rows && try_tiles()) return;
+    by_rows();
   }
 
-private:
-  static index_t grid(index_t blocks) {
-    if (blocks > max_grid_blocks) reject("reduce_axis", "out has more elements than one launch can compute");
-    return limited_grid<wanted>(blocks);
-  }
+  /// Whether the arrays lie in different orders, or in another than the one that the elements must be taken in.
+  [[nodiscard]] bool is_against_the_grain() const { return !p_.one_layout || !p_.reduces_in_memory_order(); }
 
-  bool try_staged(const problem& p, char* out) const {
-    // Finding its place costs a thread as much as copying four vectors, so there are few threads with more each.
-    using staging = policy_or<Policy, policy<128, traits.unroll_for(128, n)>>;
-    constexpr int unroll = smaller(staging::unroll, 128 / (n * element_bytes)); // a stage has 128 bytes for each thread
-    if constexpr (traits.arrays > 0 && traits.broadcasts == 0 && unroll > 0 && state_bytes <= 512) {
-      constexpr int threads = axis_threads(staging::threads, workspace_bytes + unroll * n * element_bytes * 5 / 4);
-      using plan_type = staged_plan<n, traits.arrays>;
-      const auto shape = choose_staged(p, threads, unroll * n, n, sizeof(Out));
-      if (!shape) return false;
-      const plan_type plan(p, *shape, element_bytes, fold_size<element>, threads, unroll);
-      launch<reduce_staged_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>>(
-          {grid(plan.blocks), threads, threads * workspace_bytes + plan.shared_elements() * element_bytes}, stream,
-          reduction, source, plan, reinterpret_cast<Out*>(out));
+  /// False if the elements or the states are too large.
+  [[nodiscard]] bool try_tiles() const {
+    if constexpr (shares_states && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
+      if (p_.reduced.size() == 0) return false;
+      constexpr int own_bytes = workspace_bytes + state_bytes;
+      constexpr int threads = axis_threads(policy_or<Policy, policy<tuning::fold_threads>>::threads, own_bytes);
+      constexpr int unroll = smaller<int>(
+          ceil_power_of_two(tuning::fold_vector_bytes / larger(traits.bytes, 1) + 1) / 2, tuning::most_fold_vector);
+      using plan_type = tiled_fold_plan<traits.arrays, traits.rank + 1>;
+      constexpr auto kernel = reduce_tiled_kernel<policy<threads, larger(unroll, 1), wanted::max_blocks>, Out,
+                                                  Reduction, Source, plan_type>;
+      const int room = smaller(tuning::fold_room_bytes, most_shared_bytes - threads * own_bytes);
+      const block_budget block =
+          budget<kernel>(threads, larger(unroll, 1), smaller(room * 3 / 4 + threads * own_bytes, default_shared_bytes));
+      plan_type plan;
+      if (!tiled_fold_planner<traits.arrays, traits.rank + 1>(p_, Reduction::ordered, block).plan(plan, room))
+        return false;
+      const int shared_bytes = plan.shared_bytes + threads * (plan.is_solo() ? workspace_bytes : own_bytes);
+      with_scratch(
+          stream_, plan.splits > 1 ? plan.blocks() * plan.loops.value() * state_bytes : 0, [&](scratch memory) {
+            launch<kernel>({grid(plan.blocks()), threads, shared_bytes}, stream_, plan, reduction_, source_, memory);
+          });
       return true;
     } else {
       return false;
     }
   }
 
+private:
+  /// Flips the axes that run backwards through the input, where no result can tell.
+  problem face_forward(unsigned reduced, const array_info& out) {
+    const unsigned flipped = backward_axes(source_) & (Reduction::ordered || Reduction::uses_indices ? ~reduced : ~0U);
+    flip_arrays(source_, flipped);
+    const auto inputs = arrays_of(source_);
+    for (int a = 0; a < traits.arrays; ++a) arrays_[a] = inputs[a];
+    array_info& results = arrays_[traits.arrays] = out;
+    for (int d = 0, kept = 0; d < traits.rank; kept += (reduced >> d++ & 1) == 0 ? 1 : 0) {
+      if (((flipped & ~reduced) >> d & 1) == 0) continue;
+      results.address += (results.shape.extent[kept] - 1) * results.stride[kept];
+      results.stride[kept] = -results.stride[kept];
+    }
+    return {source_.shape(), arrays_, reduced, {traits.uses_indices, Reduction::uses_indices, Reduction::ordered}};
+  }
+
+  [[nodiscard]] char* out() const { return reinterpret_cast<char*>(arrays_[traits.arrays].address); }
+
+  static index_t grid(index_t blocks) {
+    if (blocks > max_grid_blocks) reject("reduce_axis", "out has more elements than one launch can compute");
+    return limited_grid<wanted>(blocks);
+  }
+
+  [[nodiscard]] bool try_columns() const {
+    constexpr int width = workspace_bytes > 0 || traits.broadcasts > 0
+                              ? 1
+                              : smaller(n, tuning::columns_in_registers(element_bytes, state_bytes));
+    if (try_columns<width>()) return true;
+    if constexpr (!traits.contiguous && width > 1) return try_columns<1>();
+    return false;
+  }
+
   template <int Width>
-  bool try_columns(const problem& p, char* out) const {
-    if constexpr (traits.arrays > 0 && traits.rank > 1 && state_bytes <= 512) {
+  [[nodiscard]] bool try_columns() const {
+    if constexpr (shares_states && traits.rank > 1) {
       constexpr int unroll = smaller(wanted::unroll * n / Width, tuning::most_rows_in_batch);
       constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
       using plan_type = columns_plan<Width, traits.arrays, traits.rank>;
-      if (!plan_type::suits(p, Reduction::ordered, threads)) return false;
+      if (!plan_type::suits(p_, Reduction::ordered, threads)) return false;
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
-      const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, unroll, shared_each));
-      with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * plan.tile_results() * state_bytes : 0,
+      const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, unroll, threads * shared_each));
+      with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * plan.tile_results() * state_bytes : 0,
                    [&](scratch memory) {
-                     launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream, reduction, source,
-                                    plan, memory, out);
+                     launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream_, reduction_,
+                                    source_, plan, memory, out());
                    });
       return true;
     } else {
@@ -97,27 +133,32 @@ private:
     }
   }
 
-  void by_rows(const problem& p, char* out) const {
+  void by_rows() const {
     constexpr int threads = axis_threads(threads_for<Reduction>(wanted::threads), shared_bytes_each<Reduction>);
     // In a contiguous array, reduced axes merge unless a kept one lies between them. An output that keeps the reduced
     // axes does not tell how many they are.
-    constexpr int kept_rank = Target::traits.rank;
-    constexpr int merged_rank = kept_rank == traits.rank ? (traits.rank + 1) / 2 : traits.rank - kept_rank;
-    using plan_type = rows_plan<n, traits.arrays, kept_rank, larger(traits.contiguous ? merged_rank : traits.rank, 1)>;
+    constexpr int merged_rank = KeptRank == traits.rank ? (traits.rank + 1) / 2 : traits.rank - KeptRank;
+    using plan_type = rows_plan<n, traits.arrays, KeptRank, larger(traits.contiguous ? merged_rank : traits.rank, 1)>;
     constexpr auto kernel =
         reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
-    const plan_type plan(p, Reduction::ordered, budget<kernel>(threads, wanted::unroll, workspace_bytes));
-    with_scratch(stream, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
-      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream, reduction, source, plan, memory,
-                     out);
+    const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, wanted::unroll, threads * workspace_bytes));
+    with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
+      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream_, reduction_, source_, plan,
+                     memory, out());
     });
   }
 
   template <auto Kernel>
-  static block_budget budget(int threads, int unroll, int shared_each) {
-    const kernel_info info = inspect_kernel<Kernel>(threads, threads * shared_each);
+  static block_budget budget(int threads, int unroll, int shared_bytes) {
+    const kernel_info info = inspect_kernel<Kernel>(threads, shared_bytes);
     return {threads, unroll, info.sm_count, info.blocks_on_sm, state_bytes, scratch_tickets};
   }
+
+  const Reduction& reduction_;
+  Source source_;
+  known_stream stream_;
+  array_info arrays_[traits.arrays + 1];
+  problem p_;
 };
 
 } // namespace detail

@@ -2,19 +2,21 @@
 #pragma once
 
 #include <gpukit/detail/shapes/row_walk.cuh>
+#include <gpukit/detail/tuning/reduce.cuh>
+
+#include <utility>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 template <int Arrays>
 struct axis_problem {
-  static constexpr int array_count = Arrays;
   // Two operands follow the walk's usual ones.
-  static constexpr int place_operand = 1 + Arrays; ///< the row-major index over the reduced axes
-  static constexpr int out_operand = 2 + Arrays;   ///< the byte offset into the output
+  static constexpr int out_operand = 1 + Arrays;   ///< the byte offset into the output
+  static constexpr int place_operand = 2 + Arrays; ///< the row-major index over the reduced axes
   static constexpr int operands = 3 + Arrays;
 
-  const array_info* arrays;
+  const array_info* arrays; ///< the inputs, and then the output
   axis_list<operands> kept;
   axis_list<operands> reduced;
   bool one_layout; ///< whether the index operand is the position in memory, in elements, for all arrays alike
@@ -26,11 +28,10 @@ struct axis_problem {
     bool order;
   };
 
-  axis_problem(const shape& s, const array_info* inputs, unsigned mask, const array_info& out, needs needed)
-      : arrays(inputs) {
+  axis_problem(const shape& s, const array_info* described, unsigned mask, needs needed) : arrays(described) {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
     one_layout = Arrays > 0 && number_by_position(all, needed.indices);
-    dense = one_layout && fills_memory(all) && (!(needed.places || needed.order) || keep_their_order(all, mask));
+    dense = one_layout && fills_memory(all);
     index_t place_stride = needed.places ? 1 : 0;
     for (int d = s.rank - 1; d >= 0; --d) {
       if ((mask >> d & 1) == 0) continue;
@@ -41,10 +42,11 @@ struct axis_problem {
       if ((mask >> d & 1) != 0) {
         reduced.push_back(all.axes[d]);
       } else {
-        all.axes[d].stride[out_operand] = out.stride[kept.rank];
+        all.axes[d].stride[out_operand] = arrays[Arrays].stride[kept.rank];
         kept.push_back(all.axes[d]);
       }
     }
+    dense = dense && (!(needed.places || needed.order) || reduces_in_memory_order());
     kept = merged(Arrays > 0 ? sorted_by_stride(kept, lead_operand) : kept);
     reduced = merged(Arrays > 0 && !needed.order ? sorted_by_stride(reduced, lead_operand) : reduced);
   }
@@ -54,6 +56,32 @@ struct axis_problem {
     if (Arrays == 0 || kept.rank == 0) return false;
     const index_t across = magnitude(kept.axes[kept.rank - 1].stride[lead_operand]);
     return across > 0 && (reduced.rank == 0 || across < magnitude(reduced.axes[reduced.rank - 1].stride[lead_operand]));
+  }
+
+  /// The rows that a thread goes down without a break, if it takes columns.
+  [[nodiscard]] index_t column_height() const {
+    const int row = reduced.rank - (is_columns() ? 1 : 2);
+    return row < 0 ? 1 : larger<index_t>(reduced.axes[row].extent, 1);
+  }
+
+  /// For each element of a walk along rows, how many are loose. Starting a run counts as a few, and an element that has
+  /// a sector to itself as many.
+  template <int N>
+  [[nodiscard]] float loose_share() const {
+    if (is_columns()) return sector_bytes;
+    auto others = reduced;
+    const auto row = others.pop_back();
+    for (const auto& a : kept) others.push_back(a);
+    const float loose = cut_rows<N>(arrays, Arrays, row, others).loose + (reduced.rank > 1 ? tuning::loose_for_run : 0);
+    return loose / larger<index_t>(row.extent, 1);
+  }
+
+  [[nodiscard]] bool reduces_in_memory_order() const {
+    index_t outer = INT64_MAX;
+    for (const auto& a : reduced) {
+      if (a.extent > 1 && a.stride[lead_operand] > std::exchange(outer, a.stride[lead_operand])) return false;
+    }
+    return true;
   }
 
 private:
@@ -74,17 +102,6 @@ private:
     auto axes = merged(sorted_by_stride(all, index_operand));
     const axis<operands> only = axes.pop_back();
     return axes.rank == 0 && (only.extent <= 1 || only.stride[index_operand] == 1);
-  }
-
-  /// Whether the chosen axes lie in memory in their own order.
-  static bool keep_their_order(const axis_list<operands>& all, unsigned mask) {
-    index_t outer = INT64_MAX;
-    for (int d = 0; d < all.rank; ++d) {
-      if ((mask >> d & 1) == 0 || all.axes[d].extent == 1) continue;
-      if (all.axes[d].stride[lead_operand] > outer) return false;
-      outer = all.axes[d].stride[lead_operand];
-    }
-    return true;
   }
 };
 

@@ -24,7 +24,7 @@ struct rows_plan {
   rows_plan(const problem& p, bool in_order, const block_budget& budget)
       : walk(plan_row_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
         results(p.kept.size()) {
-    const auto [of_vectors, of_loose] = count_batches(walk, 1, budget.unroll);
+    const auto [of_vectors, of_loose] = count_batches(walk, {1, budget.unroll});
     const index_t batches = larger(of_vectors, of_loose);
     const index_t waves = results * warp_size / (index_t{budget.wave()} * budget.threads); // if each result had a warp
     const bool takes_block =

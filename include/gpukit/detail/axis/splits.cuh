@@ -26,9 +26,8 @@ inline int lane_bits_for(int limit) { return 31 - __builtin_clz(smaller(larger(l
 /// How many splits, at most `most`, to make of each of `jobs` that would each take one block, so that they come to
 /// whole waves. Each split leaves `bytes_each` in scratch. With waves of 396 blocks, 10 jobs get 39 splits each.
 inline index_t choose_splits(index_t jobs, index_t most, index_t bytes_each, const block_budget& budget) {
-  constexpr index_t scratch_bytes = 7 << 20; // which leaves the tickets room in a slot of 8 MiB
   const int wave = budget.wave();
-  index_t blocks = smaller<index_t>(budget.tickets, scratch_bytes / bytes_each);
+  index_t blocks = smaller<index_t>(budget.tickets, most_scratch_bytes / bytes_each);
   if (jobs * tuning::idle_factor_for_one_wave <= wave) blocks = smaller<index_t>(blocks, wave);
   if (blocks > wave) blocks -= blocks % wave;
   return larger<index_t>(smaller(blocks / jobs, most), 1);

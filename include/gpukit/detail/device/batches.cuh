@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/device/source.cuh>
+#include <gpukit/detail/shapes/strip_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -48,52 +49,56 @@ __device__ void for_each_batch(const Source& source, index_t count, team_place m
   }
 }
 
-/// Calls consume(elements, cursor, i) for vectors of Tall elements of a strip, and then for the rest singly. Here i is
-/// the vector's place in the strip.
-template <int Tall, int Operand, class Source, class Strip, class Consume>
-__device__ void for_each_in_strip(const Source& source, const Strip& strip, Consume consume) {
-  int done = 0;
+/// Takes a strip in batches, where cursor(offsets) says what is at each place. A short batch loads its last place
+/// again: loads that are not certain would keep their registers through every loop around them.
+template <int Unroll, int Operand, class Source, class Strip, class Cursor, class Consume>
+__device__ void take_strip(const Source& source, Strip strip, Cursor cursor, Consume consume) {
 #pragma unroll 1
-  for (; done + Tall <= strip.size; done += Tall) {
-    const auto at = strip.template vector<Tall>(done);
-    consume(source.unpack(source.template fetch<Operand>(at)), at, done);
+  for (; strip.size > 0; strip.skip(Unroll)) {
+    const auto at = [&](int i) { return cursor(strip[i == 0 ? 0 : smaller<unsigned>(i, strip.size - 1)]); };
+    uninitialized<decltype(source.template fetch<Operand>(at(0)))> loads[Unroll];
+#pragma unroll
+    for (int i = 0; i < Unroll; ++i) ::new (&loads[i].value) auto(source.template fetch<Operand>(at(i)));
+    const int size = opaque(strip.size);
+#pragma unroll
+    for (int i = 0; i < Unroll && i < size; ++i) consume(source.unpack(loads[i].value), cursor(strip[i]), i);
   }
-  constexpr int together = smaller(Tall, 4);
+}
+
+/// Takes a strip of loose elements as vectors of Tall, and then the rest singly.
+template <int Tall, int Operand, class Source, int Operands, class Consume>
+__device__ void take_loose_strip(const Source& source, strip<Operands> left, Consume consume) {
 #pragma unroll 1
-  for (; done < strip.size; done += together) {
-    take_batch<together, Operand>(
-        source, done, 1, strip.size, [&](int i) { return strip.template vector<1>(i); },
-        [&](const auto& element, const auto& at, int i) { consume(element, at, done + i); });
+  for (; left.size >= Tall; left.skip(Tall)) {
+    const strided_cursor<Tall, aligned::element, Operands> at{left.top, left.down};
+    consume(source.unpack(source.template fetch<Operand>(at)), at, 0);
   }
+  const auto element = [](const offsets<Operands>& at) {
+    return strided_cursor<1, aligned::element, Operands>{at, {}};
+  };
+  take_strip<smaller(Tall, tuning::loose_unroll), Operand>(source, left, element, consume);
 }
 
 template <class Walk>
 using strip_member = decltype(Walk::strip_unroll);
 
-/// Readies a walk for teams of this size.
-template <class Walk>
-Walk dealt_to(Walk walk, [[maybe_unused]] int threads, [[maybe_unused]] int unroll) {
-  if constexpr (is_valid<strip_member, Walk>) walk.deal_to(threads, unroll);
-  return walk;
-}
-
 /// A thread's share of a whole walk, in no particular order.
 template <int Unroll, int Operand, class Source, class Walk, class Consume>
 __device__ void for_each_in_walk(const Source& source, const Walk& walk, team_place me, Consume consume) {
-  const auto vector = [&](index_t i) { return walk.vector(i); };
   if constexpr (is_valid<strip_member, Walk>) {
 #pragma unroll 1
     for (index_t batch = me.team; batch < walk.batches; batch += me.teams) {
-      const index_t before = walk.strip_batches_before(batch);
-      if (walk.strip_batches_before(batch + 1) == before) {
-        take_batch<Unroll, Operand>(source, (batch - before) * me.members * Unroll + me.member, me.members,
-                                    walk.vectors, vector, consume);
-      } else if (const index_t i = before * me.members + me.member; i < walk.loose) {
-        for_each_in_strip<Walk::strip_unroll, Operand>(source, walk.strip_at(i), consume);
+      const index_t before = walk.loose_batches_before(batch);
+      if (walk.loose_batches_before(batch + 1) != before) {
+        if (const index_t i = before * me.members + me.member; i < walk.loose_strips)
+          take_loose_strip<Walk::strip_unroll, Operand>(source, walk.loose_strip(i), consume);
+      } else if (const index_t i = (batch - before) * me.members + me.member; i < walk.vector_strips) {
+        take_strip<Unroll, Operand>(
+            source, walk.vector_strip(i), [&](const auto& at) { return walk.vector_at(at); }, consume);
       }
     }
   } else {
-    for_each_batch<Unroll, Operand>(source, walk.vectors, me, vector, consume);
+    for_each_batch<Unroll, Operand>(source, walk.vectors, me, [&](index_t i) { return walk.vector(i); }, consume);
     me.team = me.teams - 1 - me.team; // loose elements go first to the last team, which had the fewest vectors
     for_each_batch<Walk::loose_unroll, Operand>(
         source, walk.loose, me, [&](index_t i) { return walk.element(i); }, consume);

@@ -192,7 +192,8 @@ struct index_source {
 };
 
 /// An array with strides of 0 along the axes that repeat it. Its values come from the cache, so they count for none of
-/// the bytes that a thread has in flight, and are not worth registers until the other loads have arrived.
+/// the bytes that a thread has in flight. Only the first value of a vector is fetched with the other loads, which
+/// brings the rest into the cache and takes few registers.
 template <class T, int Rank>
 struct broadcast_source : array_source<T, Rank, false> {
   using array = array_source<T, Rank, false>;
@@ -210,7 +211,8 @@ struct broadcast_source : array_source<T, Rank, false> {
   template <int N>
   struct place {
     const char* first;
-    index_t step;
+    bool repeats;
+    stored value;
   };
 
   template <int Operand, int Broadcast = Operand, class Cursor>
@@ -218,7 +220,8 @@ struct broadcast_source : array_source<T, Rank, false> {
     if constexpr (Cursor::is_flat) { // as in the chunks of a streamed call
       return make_vector<stored, Cursor::size>([&](int i) { return at_index(at.position + i); });
     } else if constexpr (Cursor::alignment == aligned::lead) {
-      return place<Cursor::size>{this->template address<Broadcast>(at), at.step(Broadcast, sizeof(T))};
+      const char* first = this->template address<Broadcast>(at);
+      return place<Cursor::size>{first, at.step(Broadcast, sizeof(T)) == 0, *reinterpret_cast<const stored*>(first)};
     } else {
       return array::template fetch<Broadcast>(at);
     }
@@ -228,9 +231,8 @@ struct broadcast_source : array_source<T, Rank, false> {
 
   template <int N>
   __device__ vec<T, N> unpack(const place<N>& at) const {
-    if (at.step != 0) return from_stored<T>(load_or_gather<stored, N>(at.first, at.step));
-    const stored value = *reinterpret_cast<const stored*>(at.first);
-    return from_stored<T>(make_vector<stored, N>([&](int) { return value; }));
+    if (!at.repeats) return from_stored<T>(load_vector<stored, N>(at.first));
+    return from_stored<T>(make_vector<stored, N>([&](int) { return at.value; }));
   }
 
 private:

@@ -15,8 +15,9 @@ cuda::std::array<array_info, Source::traits.arrays> arrays_of(Source source) {
   source.for_each_leaf([&](const auto& leaf) {
     using array = cuda::std::remove_cvref_t<decltype(leaf)>;
     array_info& info = *::new (&arrays[next[array::traits.broadcasts]++]) array_info(leaf.describe());
-    const bool shifts = Source::traits.contiguous || (array::shifts_when_strided && array::traits.broadcasts == 0);
-    info.vectors = shifts ? if_misaligned::shift : if_misaligned::gather;
+    const bool shifts = Source::traits.contiguous || array::shifts_when_strided;
+    info.is_broadcast = array::traits.broadcasts > 0;
+    info.vectors = info.is_broadcast ? if_misaligned::avoid : shifts ? if_misaligned::shift : if_misaligned::gather;
   });
   return arrays;
 }
@@ -47,7 +48,8 @@ unsigned backward_axes([[maybe_unused]] const Source& source) {
 
 /// Contiguity is known from the types, so contiguous arrays compile only the simple walk.
 template <bool InOrder = false, class Source>
-auto plan_walk(const Source& source, const array_info* arrays, bool with_indices = false) {
+auto plan_walk(const Source& source, const array_info* arrays, [[maybe_unused]] team_size team,
+               bool with_indices = false) {
   constexpr source_traits traits = Source::traits;
   constexpr int n = traits.vector_size();
   if constexpr (traits.contiguous) {
@@ -58,7 +60,7 @@ auto plan_walk(const Source& source, const array_info* arrays, bool with_indices
     if constexpr (InOrder) {
       return plan_row_walk<n, traits.rank>(axes, arrays, traits.arrays, true);
     } else {
-      return plan_strip_walk<n, traits.rank, traits.strip_unroll()>(axes, arrays, traits.arrays);
+      return plan_strip_walk<n, traits.rank, traits.strip_unroll()>(axes, arrays, traits.arrays, team);
     }
   }
 }

@@ -72,24 +72,34 @@ struct loose_elements {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
-template <class T, class Step, int... Each>
-__device__ loose_elements<T, sizeof...(Each)> gather(const char* address, Step step,
+template <class T, class Distance, int... Each>
+__device__ loose_elements<T, sizeof...(Each)> gather(const char* first, Distance distance,
                                                      cuda::std::integer_sequence<int, Each...>) {
-  const auto next = [&](int) -> const T& { return *reinterpret_cast<const T*>((address += step) - step); };
-  return {{next(Each)...}};
+  return {{*reinterpret_cast<const T*>(first + distance(Each))...}};
 }
 
-/// N elements that lie `step` bytes apart.
-template <class T, int N, class Step>
-__device__ loose_elements<T, N> gather(const char* address, Step step) {
-  return gather<T>(address, step, cuda::std::make_integer_sequence<int, N>{});
+/// N elements, of which number i lies distance(i) bytes after the first.
+template <class T, int N, class Distance>
+__device__ loose_elements<T, N> gather(const char* first, Distance distance) {
+  return gather<T>(first, distance, cuda::std::make_integer_sequence<int, N>{});
 }
 
-/// The same, by wide accesses if they happen to be neighbours and aligned.
+/// The distances of a cursor's elements in an array of T.
+template <int Operand, class T, class Cursor>
+__device__ auto distances(const Cursor& at) {
+  if constexpr (Cursor::alignment == aligned::staged) {
+    return [&](int i) { return at.distance(Operand, i); };
+  } else {
+    return [step = at.step(Operand, sizeof(T))](int i) { return i * step; };
+  }
+}
+
+/// N neighbours, by wide accesses if they happen to be aligned.
 template <class T, int N>
-__device__ vec<T, N> load_or_gather(const char* address, index_t step) {
-  const bool is_wide = step == sizeof(T) && reinterpret_cast<std::uintptr_t>(address) % vec<T, N>::access_bytes == 0;
-  return is_wide ? load_vector<T, N>(address) : packed<T, N>(gather<T, N>(address, step));
+__device__ vec<T, N> load_or_gather(const char* address) {
+  const bool is_wide = reinterpret_cast<std::uintptr_t>(address) % vec<T, N>::access_bytes == 0;
+  return is_wide ? load_vector<T, N>(address)
+                 : packed<T, N>(gather<T, N>(address, [](int i) { return i * sizeof(T); }));
 }
 
 /// What a T is loaded as. Masks from other libraries hold any byte, but compilers count on a bool being 0 or 1.
@@ -163,20 +173,24 @@ struct array_source {
   __device__ auto fetch(const Cursor& at) const {
     constexpr int n = Cursor::size;
     const char* first = address<Operand>(at);
-    [[maybe_unused]] const index_t step = at.step(Operand, sizeof(T));
+    [[maybe_unused]] const auto singly = [&] { return gather<stored, n>(first, distances<Operand, T>(at)); };
     if constexpr (Cursor::alignment == aligned::staged) {
-      return gather<stored, n>(first, static_cast<int>(step));
+      if constexpr (Cursor::packs && n > 1) {
+        if (at.step(Operand, sizeof(T)) == sizeof(T)) return shifted_vector<stored, n>::load(first).align();
+        return packed<stored, n>(singly());
+      } else {
+        return singly();
+      }
     } else if constexpr (Cursor::alignment == aligned::element) {
-      return gather<stored, n>(first, step);
+      return singly();
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
       return load_vector<stored, n>(first);
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
       return load_by_words<stored, n>(first);
     } else if constexpr (Cursor::is_flat || shifts_when_strided) {
-      if (step == sizeof(T)) return shifted_vector<stored, n>::load(first);
-      return shifted_vector<stored, n>{packed<stored, n>(gather<stored, n>(first, step)), {}, 0};
+      return shifted_vector<stored, n>::load(first);
     } else {
-      return load_or_gather<stored, n>(first, step);
+      return load_or_gather<stored, n>(first);
     }
   }
 

@@ -15,7 +15,7 @@ __device__ inline int shared_start() {
   return opaque(static_cast<int>(__cvta_generic_to_shared(dynamic_shared_memory<char>())));
 }
 
-/// If it can follow the address through the loops of a fill, nvcc 13.0 never finishes compiling them.
+/// As global_pointer, for shared memory.
 template <class T>
 __device__ T* shared_pointer(int address) {
   return static_cast<T*>(__cvta_shared_to_generic(opaque(static_cast<unsigned>(address))));
@@ -24,38 +24,29 @@ __device__ T* shared_pointer(int address) {
 /// Makes the accesses that a tile_copy asks for. Loads of 4 bytes and more go on in the background.
 template <direction Way>
 struct shared_mover {
+  struct under_way {};
+
   template <int Bytes>
-  __device__ void move(width<Bytes>, index_t address, int offset) const {
-    auto* const global = global_pointer<word_t<Bytes>>(address);
-    auto* const shared = shared_pointer<word_t<Bytes>>(offset);
-    if constexpr (Way == direction::out) {
-      *global = *shared;
-    } else if constexpr (Bytes >= 4) {
+  __device__ auto start(width<Bytes>, index_t address, int offset, int byte) const {
+    auto* const global = global_pointer<word_t<Bytes>>(address) + byte / Bytes;
+    auto* const shared = shared_pointer<word_t<Bytes>>(offset) + byte / Bytes;
+    if constexpr (Way == direction::in && Bytes >= 4) {
       __pipeline_memcpy_async(shared, global, Bytes);
+      return under_way{};
     } else {
-      *shared = *global;
+      return *(Way == direction::in ? global : shared);
     }
   }
 
-  template <int Bytes, int Count>
-  __device__ void move_each(width<Bytes> bytes, const tile_offsets<1> (&at)[Count], const bool (&exists)[Count],
-                            int byte) const {
-    if constexpr (Way == direction::in && Bytes < 4) { // all the loads start before the first store waits
-      word_t<Bytes> words[Count];
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (exists[i]) words[i] = *global_pointer<word_t<Bytes>>(at[i].global + byte);
-      }
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (exists[i]) *shared_pointer<word_t<Bytes>>(at[i].shared[0] + byte) = words[i];
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (exists[i]) move(bytes, at[i].global + byte, at[i].shared[0] + byte);
-      }
-    }
+  template <class Word>
+  __device__ void finish(Word word, index_t address, int offset, int byte) const {
+    (Way == direction::in ? shared_pointer<Word>(offset) : global_pointer<Word>(address))[byte / sizeof(Word)] = word;
+  }
+  __device__ void finish(under_way, index_t, int, int) const {}
+
+  template <int Bytes>
+  __device__ void move(width<Bytes> bytes, index_t address, int offset) const {
+    finish(start(bytes, address, offset, 0), address, offset, 0);
   }
 };
 
@@ -79,14 +70,15 @@ __device__ inline void await_tile() {
 }
 
 /// The place of N elements of a tile. The offset that may be long is their index.
-template <int N, int Count>
+template <int N, class Offsets, class Step, bool Packs = false>
 struct staged_cursor {
   static constexpr int size = N;
   static constexpr aligned alignment = aligned::staged;
   static constexpr bool is_flat = false;
+  static constexpr bool packs = Packs; ///< whether elements are wanted as a vector, as reductions take them
 
-  tile_offsets<Count> first;
-  const tile_offsets<Count>& steps;
+  Offsets first;
+  const Step& steps;
 
   [[nodiscard]] __device__ char* address(int operand) const {
     return shared_pointer<char>(first.shared[operand - lead_operand]);
@@ -94,6 +86,9 @@ struct staged_cursor {
   [[nodiscard]] __device__ index_t offset(int, int) const { return first.global; }
   [[nodiscard]] __device__ index_t step(int operand, int) const {
     return operand == index_operand ? steps.global : steps.shared[larger(operand - lead_operand, 0)];
+  }
+  [[nodiscard]] __device__ int distance(int operand, int i) const {
+    return i == 0 ? 0 : steps.times[operand - lead_operand][i];
   }
 };
 

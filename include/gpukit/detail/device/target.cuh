@@ -56,9 +56,8 @@ __device__ void store(const array_source<T, Rank, Contiguous>& array, const Curs
     store_vector(address, make_vector<T, Cursor::size>([&](int i) { return detail::convert<T>(value(i)); }));
   } else {
 #pragma unroll
-    for (int i = 0; i < Cursor::size; ++i, address += at.step(Operand, sizeof(T))) {
-      copy_into<T>(address, detail::convert<T>(value(i)));
-    }
+    for (int i = 0; i < Cursor::size; ++i)
+      copy_into<T>(address + distances<Operand, T>(at)(i), detail::convert<T>(value(i)));
   }
 }
 

@@ -158,7 +158,9 @@ struct shifted_vector {
 #pragma unroll
     for (int step = width / 8; step > 0; step /= 2) {
 #pragma unroll
-      for (int i = 0; i + step < count; ++i) words[i] = (shift & 4 * step) != 0 ? words[i + step] : words[i];
+      for (int i = 0; i < count; ++i) {
+        if (i + step < count) words[i] = (shift & 4 * step) != 0 ? words[i + step] : words[i];
+      }
     }
     const int bits = alignof(T) >= 4 ? 0 : shift % 4 * 8;
     aligned result;
@@ -172,9 +174,10 @@ struct shifted_vector {
 };
 
 /// The compiler cannot tell that a pointer made from an integer is to global memory, and would use slower accesses.
+/// If it can follow the integer through a tile's loops, nvcc 13.0 never finishes compiling them.
 template <class T>
 __device__ T* global_pointer(std::uintptr_t address) {
-  return static_cast<T*>(__cvta_global_to_generic(address));
+  return static_cast<T*>(__cvta_global_to_generic(opaque(address)));
 }
 
 /// A vector at any address in global memory, read by words, which takes fewer registers than a shifted_vector. It reads

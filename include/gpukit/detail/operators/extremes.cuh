@@ -190,7 +190,7 @@ private:
 
   __host__ __device__ static bool wins(const state& a, const state& b) {
     const bool is_earlier = static_cast<std::uint64_t>(a.index) < static_cast<std::uint64_t>(b.index);
-    return is_earlier ? !beats(b.value, a.value) : beats(a.value, b.value);
+    return beats(a.value, b.value) | (is_earlier & !beats(b.value, a.value)); // without branches
   }
 };
 

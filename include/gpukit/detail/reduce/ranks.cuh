@@ -1,7 +1,7 @@
 // A reduction across ranks, over any way to gather: first they agree that all is well, then they fold their states.
 #pragma once
 
-#include <gpukit/detail/reduce/parts.cuh>
+#include <gpukit/detail/reduce/launch.cuh>
 #include <gpukit/detail/runtime/checked_call.cuh>
 
 #include <exception>

@@ -66,21 +66,14 @@ void launch_reduce(const Reduction& reduction, const Source& source, const Walk&
   if (Reduction::workspace_words > 0 && cuda::std::is_same_v<Policy, automatic>) {
     blocks_on_sm = smaller(blocks_on_sm, tuning::busy_sm_threads / threads);
   }
-  const auto [of_vectors, of_loose] = count_batches(walk, threads, chosen::unroll);
+  const auto [of_vectors, of_loose] = count_batches(walk, {threads, chosen::unroll});
   index_t blocks = limited_grid<wanted>(smaller<index_t>(larger(of_vectors, of_loose), info.sm_count * blocks_on_sm));
   const bool has_own = own.tickets != nullptr;
   if (has_own) blocks = smaller<index_t>(blocks, own_scratch_blocks);
   with_scratch(stream, blocks > 1 && !has_own ? blocks * state_bytes : 0, [&](scratch pooled) {
-    launch<kernel>({larger<index_t>(blocks, 1), threads, shared_bytes}, stream, reduction, source,
-                   dealt_to(walk, threads, chosen::unroll), has_own ? own : pooled, out);
+    launch<kernel>({larger<index_t>(blocks, 1), threads, shared_bytes}, stream, reduction, source, walk,
+                   has_own ? own : pooled, out);
   });
-}
-
-template <class Policy, class Reduction, class Source, class Out>
-void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStream_t stream) {
-  if constexpr (!Reduction::ordered && !Reduction::uses_indices) flip_arrays(source, backward_axes(source));
-  const auto walk = plan_walk<Reduction::ordered>(source, arrays_of(source).data(), Reduction::uses_indices);
-  launch_reduce<Policy>(reduction, source, walk, out, stream);
 }
 
 } // namespace detail

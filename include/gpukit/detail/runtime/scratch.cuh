@@ -23,6 +23,9 @@ namespace detail {
 inline constexpr int scratch_tickets = 4096;
 inline constexpr index_t ticket_bytes = scratch_tickets * sizeof(unsigned);
 
+/// What one call may ask for, which leaves the tickets room in a slot of 8 MiB.
+inline constexpr index_t most_scratch_bytes = 7 << 20;
+
 struct scratch {
   unsigned* tickets = nullptr;
 
@@ -43,6 +46,8 @@ public:
     cudaEvent_t last_use = nullptr;      ///< if streams borrow it
     cudaGraphNode_t last_node = nullptr; ///< if a graph has it; null while a call is adding the next
   };
+
+  static constexpr index_t owned_bytes = 256 << 10;
 
   static scratch_pool& current() {
     static auto* const mutex = new std::mutex;
@@ -143,7 +148,6 @@ public:
   }
 
 private:
-  static constexpr index_t owned_bytes = 256 << 10;
   static constexpr std::size_t max_owners = 64;
   static constexpr std::size_t max_shared = 256; // twice the kernels that a GPU runs at once
 
@@ -236,11 +240,18 @@ GPUKIT_HIDDEN void with_scratch(const known_stream& stream, index_t bytes, Launc
   if (stream.capturing) {
     scratch_pool::slot& slot = pool.give_to_graph(stream.handle, ticket_bytes + bytes);
     launch(scratch{static_cast<unsigned*>(slot.memory)});
-    return pool.note_captured(stream.handle, slot);
+    pool.note_captured(stream.handle, slot);
+    return;
   }
   slot_lease lease(pool.owned_by(stream.handle, stream.id, ticket_bytes + bytes));
   if (!lease) lease = borrow_scratch(stream, bytes);
   launch(scratch{static_cast<unsigned*>(lease->memory)});
+}
+
+/// The same for several kernels, which may ask for scratch of their own: only the stream's small slot is lent twice.
+template <class Launch>
+GPUKIT_HIDDEN void with_unshared_scratch(const known_stream& stream, index_t bytes, Launch launch) {
+  with_scratch(stream, larger(bytes, scratch_pool::owned_bytes), launch);
 }
 
 /// Calls launch(address), which has a kernel write a T straight to the host, and waits for it.

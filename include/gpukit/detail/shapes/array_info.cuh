@@ -82,7 +82,7 @@ inline int checked_axis(const char* function, index_t axis, const shape& s) {
 enum class if_misaligned : std::uint8_t {
   shift,  ///< load the accesses that cover them, which reach a little past each end
   gather, ///< load their elements one by one
-  avoid,  ///< not at all, since they are stored
+  avoid,  ///< not at all, as with outputs and broadcasts
 };
 
 struct array_info {
@@ -90,6 +90,7 @@ struct array_info {
   int element_bytes;
   int alignment;
   if_misaligned vectors = if_misaligned::shift;
+  bool is_broadcast = false; ///< whether a vector may be one value, repeated
   detail::shape shape;
   index_t stride[max_rank]; ///< in bytes, because a pitch need not be a whole number of elements
 

@@ -93,31 +93,36 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
   for (int i = 1; i < smaller(count, Operands - 1); ++i) {
     const int bytes = arrays[i].element_bytes;
     const int width = access_dividing(N * bytes);
-    const bool is_stored = arrays[i].vectors == if_misaligned::avoid;
-    if (is_stored && row.stride[1 + i] != bytes) return {{}, 0, row.extent};
-    if (row.stride[1 + i] != bytes || arrays[i].alignment >= width || arrays[i].vectors == if_misaligned::gather)
-      continue;
+    const bool must_align = arrays[i].vectors == if_misaligned::avoid;
+    if (row.stride[1 + i] == 0 && arrays[i].is_broadcast) continue;
+    if (row.stride[1 + i] != bytes) return {{}, 0, row.extent};
+    if (arrays[i].alignment >= width || arrays[i].vectors == if_misaligned::gather) continue;
     const auto is_aligned = [&](index_t in_lead, index_t in_own) {
       return (arrays[i].address + in_own + head(in_lead) * bytes) % width == 0;
     };
     bool in_step = is_aligned(0, 0); // heads are linear modulo N, so one step along each axis speaks for all rows
     for (const auto& other : others) in_step = in_step && is_aligned(other.stride[lead_index], other.stride[1 + i]);
-    if (!in_step && is_stored) return {{}, 0, row.extent};
+    if (!in_step && must_align) return {{}, 0, row.extent};
     if (!in_step) margin = N;
   }
   const index_t vectors = larger<index_t>(row.extent - (same_head ? head(0) : N - 1) - 2 * margin, 0) / N;
   return {head_rule(lead, N, margin), vectors, row.extent - vectors * N};
 }
 
-/// The batches of each kind that teams of this size make of a walk.
+/// A team's threads, and the vectors that each takes in a batch.
+struct team_size {
+  int members;
+  int unroll;
+};
+
 struct batch_count {
   index_t of_vectors;
   index_t of_loose;
 };
 
 template <class Walk>
-batch_count count_batches(const Walk& walk, int members, int unroll) {
-  return {ceil_div(walk.vectors, members * unroll), ceil_div(walk.loose, members * Walk::loose_unroll)};
+batch_count count_batches(const Walk& walk, team_size team) {
+  return {ceil_div(walk.vectors, team.members * team.unroll), ceil_div(walk.loose, team.members * Walk::loose_unroll)};
 }
 
 /// One row of contiguous arrays.

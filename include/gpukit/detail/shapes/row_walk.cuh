@@ -21,20 +21,29 @@ struct strided_cursor {
   [[nodiscard]] __host__ __device__ index_t step(int operand, int) const { return steps.of[operand]; }
 };
 
-/// Loose elements that are a fixed step apart.
-template <int Operands>
-struct strip {
-  offsets<Operands> top;
-  offsets<Operands> down;
-  int size;
+/// Finds vectors and loose elements in a row that starts at given offsets.
+template <int N, int Operands>
+struct cut_row {
+  head_rule head;
+  index_t vectors_length; ///< the elements that are in vectors
+  offsets<Operands> steps{};
 
-  template <int N>
-  [[nodiscard]] __host__ __device__ strided_cursor<N, aligned::element, Operands> vector(int first) const {
-    offsets<Operands> at = top;
-    offsets<Operands> step = down;
-    for (index_t& offset : step.of) offset = opaque(offset); // or each multiple would get registers of its own
-    at.advance(step.of, first);
-    return {at, step};
+  cut_row(const row_cut& cut, const axis<Operands>& row) : head(cut.head), vectors_length(cut.vectors * N) {
+    steps.advance(row.stride, 1);
+  }
+
+  [[nodiscard]] __host__ __device__ int head_at(const offsets<Operands>& row) const {
+    return head(row.of[smaller(lead_operand, Operands - 1)]);
+  }
+
+  [[nodiscard]] __host__ __device__ auto vector(offsets<Operands> row, index_t i) const {
+    row.advance(steps.of, head_at(row) + i * N);
+    return strided_cursor<N, aligned::lead, Operands>{row, steps};
+  }
+
+  [[nodiscard]] __host__ __device__ auto element(offsets<Operands> row, index_t i) const {
+    row.advance(steps.of, i < head_at(row) ? i : i + vectors_length);
+    return strided_cursor<1, aligned::element, Operands>{row, steps};
   }
 };
 
@@ -46,50 +55,37 @@ struct row_walk {
 
   index_t vectors;
   index_t loose;
-  index_t vectors_length; ///< the elements of one row that are in vectors
   divisor<index_t> vectors_in_row;
   divisor<index_t> loose_in_row;
-  head_rule head;
-  offsets<Operands> steps{};
+  cut_row<N, Operands> each;
   axis_counter<Operands, Rank - 1> rows;
 
   row_walk(const row_cut& cut, const axis<Operands>& row, const axis_list<Operands>& others)
-      : vectors(cut.vectors * others.size()), loose(cut.loose * others.size()), vectors_length(cut.vectors * N),
-        vectors_in_row(larger<index_t>(cut.vectors, 1)), loose_in_row(larger<index_t>(cut.loose, 1)), head(cut.head),
-        rows(others) {
-    steps.advance(row.stride, 1);
-  }
+      : vectors(cut.vectors * others.size()), loose(cut.loose * others.size()),
+        vectors_in_row(larger<index_t>(cut.vectors, 1)), loose_in_row(larger<index_t>(cut.loose, 1)), each(cut, row),
+        rows(others) {}
+
+  [[nodiscard]] bool has_vectors() const { return vectors > 0; }
 
   /// How many loose elements come before the vectors. Precondition: there is one row, or no row has both kinds.
   [[nodiscard]] __host__ __device__ index_t leading(const offsets<Operands>& origin = {}) const {
-    return smaller<index_t>(head_at(origin), loose);
+    return smaller<index_t>(each.head_at(origin), loose);
   }
 
   [[nodiscard]] __host__ __device__ auto vector(index_t i, const offsets<Operands>& origin = {}) const {
     const auto [row, in_row] = split(vectors_in_row, i);
-    offsets<Operands> at = rows(row, origin);
-    at.advance(steps.of, head_at(at) + in_row * N);
-    return strided_cursor<N, aligned::lead, Operands>{at, steps};
+    return each.vector(rows(row, origin), in_row);
   }
 
   [[nodiscard]] __host__ __device__ auto element(index_t i, const offsets<Operands>& origin = {}) const {
     const auto [row, in_row] = split(loose_in_row, i);
-    return element_in(rows(row, origin), in_row);
-  }
-
-  [[nodiscard]] __host__ __device__ auto element_in(offsets<Operands> row, index_t i) const {
-    row.advance(steps.of, i < head_at(row) ? i : i + vectors_length);
-    return strided_cursor<1, aligned::element, Operands>{row, steps};
+    return each.element(rows(row, origin), in_row);
   }
 
 private:
   __host__ __device__ static divisor<index_t>::division split(const divisor<index_t>& in_row, index_t i) {
     if (Rank == 1 || i < in_row.value()) return {0, i}; // often there is only one row, which is worth a branch
     return in_row.divide(i);
-  }
-
-  [[nodiscard]] __host__ __device__ int head_at(const offsets<Operands>& row) const {
-    return head(row.of[smaller(lead_operand, Operands - 1)]);
   }
 };
 

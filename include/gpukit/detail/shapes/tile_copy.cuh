@@ -12,8 +12,8 @@ enum class direction : std::uint8_t { in, out };
 template <int Bytes>
 using width = cuda::std::integral_constant<int, Bytes>;
 
-/// `Word` is the array's alignment. Mover has move(width<Bytes>, address, shared offset), and for short runs
-/// move_each(width<Word>, places, exists, byte), which moves a batch of words.
+/// `Word` is the array's alignment. Mover has move(width<Bytes>, address, shared offset), and the same in two steps for
+/// a byte past those: finish(start(width<Bytes>, address, offset, byte), address, offset, byte).
 template <direction Way, int Word, int Rank, class Mover>
 class tile_copy {
 public:
@@ -38,10 +38,7 @@ public:
 
   /// One thread's share.
   __host__ __device__ void run(int thread, int threads) const {
-    if constexpr (Word < chunk_bytes) {
-      if (array_.short_words > 0) return move_short_runs(thread, threads);
-    }
-    move_chunks(thread, threads);
+    move_runs(thread, threads);
     if constexpr (Word < chunk_bytes) {
       const bool has_edges = array_.has_edges && slack_ == 0 && (begin_rounding_ & end_rounding_) == 0;
       if (has_edges) move_edges(threads - 1 - thread, threads); // the last threads have had the fewest chunks
@@ -49,6 +46,9 @@ public:
   }
 
 private:
+  /// Stores start on a sector, so that its two chunks go to neighbouring lanes of one warp.
+  static constexpr int start_bytes = Way == direction::in ? chunk_bytes : sector_bytes;
+
   struct range {
     int begin;
     int end;
@@ -60,25 +60,56 @@ private:
     return {to_zero & begin_rounding_, end_ + ((to_zero - end_) & end_rounding_)};
   }
 
-  __host__ __device__ void move_chunks(int thread, int threads) const {
-    // Stores start on a sector, so that its two chunks go to neighbouring lanes of one warp.
-    constexpr int start_bytes = Way == direction::in ? chunk_bytes : sector_bytes;
+  __host__ __device__ void move_runs(int thread, int threads) const {
     const int extent = array_.runs.outermost.along.extent_at(is_last_);
-    const int phases = array_.phases;
-    const int team_bytes = array_.team.value() * chunk_bytes;
     GPUKIT_UNROLL(1)
-    for (int i = thread; i < array_.team.value() * array_.runs.inner_size * phases; i += threads) {
-      auto [place, member] = array_.team.divide(i);
+    for (int loop = thread; loop < array_.loops; loop += threads) {
+      auto [place, member] = array_.team.divide(loop);
       tile_offsets<1> at = first_;
-      if (!array_.runs.locate(place, is_last_, at)) continue;
-      GPUKIT_UNROLL(1)
-      for (; place < extent; place += phases, at.advance(array_.step, 1)) {
-        const range own = own_range(at.global);
-        int byte = member * chunk_bytes - (static_cast<int>(at.global) & (start_bytes - 1));
-        if (byte < own.begin - slack_) byte += team_bytes;
+      if (!array_.runs.locate(place, is_last_, at) || place >= extent) continue;
+      if (Word < chunk_bytes && array_.loop == run_loop::short_runs) {
+        // Word is the least alignment of any array, so this one's words may be several each.
         GPUKIT_UNROLL(1)
-        for (; byte <= own.end + slack_ - chunk_bytes; byte += team_bytes)
-          mover_.move(width<chunk_bytes>{}, at.global + byte, at.shared[0] + byte);
+        for (int byte = 0; byte < run_bytes_; byte += tuning::short_run_words * Word)
+          move_short_runs({at.global + byte, {at.shared[0] + byte}}, extent - place, run_bytes_ - byte);
+      } else if (array_.loop == run_loop::along) {
+        move_along_run(at, member * chunk_bytes);
+      } else {
+        move_across_runs(at, member * chunk_bytes, extent - place);
+      }
+    }
+  }
+
+  __host__ __device__ void move_along_run(tile_offsets<1> at, int byte) const {
+    const range own = own_range(at.global);
+    const int team_bytes = array_.team.value() * chunk_bytes;
+    byte -= static_cast<int>(at.global) & (start_bytes - 1);
+    if (byte < own.begin - slack_) byte += team_bytes;
+    const int last = at.shared[0] + own.end + slack_ - chunk_bytes;
+    at = {at.global + byte, {at.shared[0] + byte}};
+    GPUKIT_UNROLL(1)
+    while (at.shared[0] <= last) {
+      GPUKIT_UNROLL(tuning::chunks_along_run)
+      for (int i = 0; i < tuning::chunks_along_run; ++i, at.advance({1, {1}}, team_bytes)) {
+        if (at.shared[0] <= last) mover_.move(width<chunk_bytes>{}, at.global, at.shared[0]);
+      }
+    }
+  }
+
+  /// Whether the chunk at `byte` belongs to a run depends only on the run's lead: how far it starts past a boundary.
+  __host__ __device__ void move_across_runs(tile_offsets<1> at, int byte, int places) const {
+    const int boundary = byte & -start_bytes;
+    const int most_lead = begin_rounding_ > 0 ? boundary : byte + slack_;
+    const int least_lead = end_rounding_ > 0 ? boundary - end_ + 1 : byte + chunk_bytes - end_ - slack_;
+    at.global += boundary;
+    at.shared[0] += byte;
+    GPUKIT_UNROLL(1)
+    while (places > 0) {
+      GPUKIT_UNROLL(tuning::chunks_across_runs)
+      for (int i = 0; i < tuning::chunks_across_runs; ++i, places -= array_.phases, at.advance(array_.step, 1)) {
+        const int lead = static_cast<int>(at.global) & (start_bytes - 1);
+        if ((places > 0) & (lead >= least_lead) & (lead <= most_lead))
+          mover_.move(width<chunk_bytes>{}, (at.global & -start_bytes) | (byte - boundary), at.shared[0] - lead);
       }
     }
   }
@@ -105,21 +136,28 @@ private:
     }
   }
 
-  /// Each thread takes a few runs at once, word by word.
-  __host__ __device__ void move_short_runs(int thread, int threads) const {
+  /// A few runs at once, word by word. All the loads start before the first store waits.
+  __host__ __device__ void move_short_runs(tile_offsets<1> at, int places, int bytes) const {
     constexpr int batch = tuning::short_runs_in_flight;
+    constexpr int words = tuning::short_run_words;
     GPUKIT_UNROLL(1)
-    for (int run = thread; run < runs_; run += batch * threads) {
-      tile_offsets<1> at[batch];
-      bool exists[batch];
-      GPUKIT_UNROLL(batch)
-      for (int i = 0; i < batch; ++i) {
-        at[i] = first_;
-        int count = run + i * threads;
-        exists[i] = count < runs_ && array_.runs.locate(count, is_last_, at[i]);
-      }
-      GPUKIT_UNROLL(1)
-      for (int byte = 0; byte < run_bytes_; byte += Word) mover_.move_each(width<Word>{}, at, exists, byte);
+    for (; places > 0; places -= batch * array_.phases, at.advance(array_.step, batch)) {
+      const auto for_each_word = [&](auto visit) {
+        tile_offsets<1> run = at;
+        GPUKIT_UNROLL(batch)
+        for (int i = 0; i < batch; ++i, run.advance(array_.step, 1)) {
+          GPUKIT_UNROLL(words)
+          for (int w = 0; w < words; ++w) {
+            if (i * array_.phases < places && w * Word < bytes) visit(i * words + w, run, w * Word);
+          }
+        }
+      };
+      decltype(mover_.start(width<Word>{}, 0, 0, 0)) moving[batch * words]{};
+      for_each_word([&](int i, const auto& run, int byte) {
+        moving[i] = mover_.start(width<Word>{}, run.global, run.shared[0], byte);
+      });
+      for_each_word(
+          [&](int i, const auto& run, int byte) { mover_.finish(moving[i], run.global, run.shared[0], byte); });
     }
   }
 

@@ -60,6 +60,7 @@ struct shared_box {
   int stride[max_rank + 1];
   int run_axes;
   int run_bytes;
+  int start_alignment;
   int below = 0; ///< bytes below the first element, because of negative strides
   int bytes;
   bool takes_padding = false;
@@ -75,7 +76,7 @@ public:
   tile_layout(const tile_shape<Arrays, Operands>& chosen, int outputs, bool may_overlap)
       : shape(chosen), outputs_(outputs) {
     for (int a = 0; a < Arrays; ++a) facts_[a] = examine(a);
-    if (may_overlap && outputs == 1 && tuning::use_halo) choose_halo();
+    if (may_overlap && outputs == 1) choose_halo();
     order_grid();
   }
 
@@ -96,20 +97,24 @@ public:
   /// number of chunks, to spread them over the banks, and then longer by `padding` chunks.
   [[nodiscard]] shared_box place(int a, unsigned lane_axes, int padding) const {
     const facts& array = facts_[a];
-    // Chunks that are read whole must not reach into the next run.
-    const int gap = array.reads_past_ends ? chunk_bytes - smaller(array.start_alignment, chunk_bytes) : 0;
-    const bool may_cut_runs = array.reads_past_ends || array.start_alignment == sector_bytes;
     shared_box box;
     for (int d = 0; d < shape.axes.rank; ++d) box.stride[d] = 0;
     box.run_axes = 0;
+    box.start_alignment = array.start_alignment;
     box.bytes = box.run_bytes = shape.arrays[a].element_bytes;
     bool is_run = true;
     for (int i = 0; i < shape.memory_order[a].size; ++i) {
       const int d = shape.memory_order[a].axes[i];
       const bool spreads = !box.takes_padding && (lane_axes >> d & 1) != 0 && box.bytes >= sector_bytes;
-      is_run = is_run && i < array.run_axes && !(spreads && may_cut_runs && box.bytes % (2 * sector_bytes) == 0);
+      // A run is cut where its rows would crowd a few banks, unless that would leave edges to copy.
+      const bool crowds = spreads && (box.bytes + chunk_bytes / 2) % (2 * sector_bytes) <= chunk_bytes;
+      const bool may_cut = array.reads_past_ends || (box.bytes | array.start_alignment) % sector_bytes == 0;
+      is_run = is_run && i < array.run_axes && !(crowds && may_cut);
       int pitch = box.bytes;
       if (!is_run) {
+        if (i < array.run_axes) box.start_alignment = smaller(box.start_alignment, box.run_bytes & -box.run_bytes);
+        // Chunks that are read whole must not reach into the next run.
+        const int gap = array.reads_past_ends ? chunk_bytes - smaller(box.start_alignment, chunk_bytes) : 0;
         pitch += gap + static_cast<int>((shape.spacing(a, d) - pitch - gap) & (chunk_bytes - 1));
         if (spreads) pitch += (padding + ((pitch + chunk_bytes / 2) / chunk_bytes + 1) % 2) * chunk_bytes;
         box.takes_padding = box.takes_padding || spreads;
@@ -131,7 +136,7 @@ public:
     staged.top_bytes = array.element_bytes;
     staged.is_flipped = false;
     staged.behind = 0;
-    const int starts = facts_[a].start_alignment;
+    const int starts = box.start_alignment;
     for (int i = 0; i < shape.memory_order[a].size; ++i) {
       const int d = shape.memory_order[a].axes[i];
       if (i >= box.run_axes) {
@@ -146,13 +151,15 @@ public:
     staged.shared = shared + static_cast<int>(round_up(box.below, chunk_bytes));
     shared = staged.shared + static_cast<int>(round_up(box.bytes - box.below, chunk_bytes)) + chunk_bytes;
 
+    staged.own_bytes = a == 0 && halo_ > 0 ? shape.extent[halo_axis_] * staged.top_bytes : 0;
+    const bool is_short = box.run_bytes < chunk_bytes && box.run_bytes <= tuning::short_run_words * array.alignment &&
+                          staged.own_bytes == 0;
     const int start_bytes = a < outputs_ ? sector_bytes : chunk_bytes;
     const int lead = start_bytes - smaller(starts, start_bytes);
-    share_runs(static_cast<int>(round_up(lead + box.run_bytes, start_bytes)) / chunk_bytes, threads, staged);
-    staged.has_edges = (starts | box.run_bytes | staged.top.last_extent * staged.top_bytes) % chunk_bytes != 0;
-    staged.own_bytes = a == 0 && halo_ > 0 ? shape.extent[halo_axis_] * staged.top_bytes : 0;
-    const bool is_short = box.run_bytes < chunk_bytes && box.run_bytes <= tuning::short_run_words * array.alignment;
-    staged.short_words = is_short && staged.own_bytes == 0 ? box.run_bytes / array.alignment : 0;
+    share_runs(is_short ? 0 : static_cast<int>(round_up(lead + box.run_bytes, start_bytes)) / chunk_bytes, threads,
+               staged);
+    staged.has_edges =
+        !is_short && (starts | box.run_bytes | staged.top.last_extent * staged.top_bytes) % chunk_bytes != 0;
     find_safe_origins(a, staged.first_safe, staged.last_safe);
   }
 
@@ -206,27 +213,30 @@ private:
       tiles_ *= tiles_along_[d];
       along[d] = {shape.extent[d] + halo, static_cast<int>(whole - (tiles_along_[d] - 1) * shape.extent[d]), 0};
     }
+    const auto add_the_rest = [&] {
+      for (int d = shape.axes.rank - 1; d >= 0; --d) add(d);
+    };
+    if (outputs_ == 0) return add_the_rest(); // a reduction has put its axes in the order that it needs
     int next[Arrays];
     for (int a = 0; a < Arrays; ++a) next[a] = shape.measure(a).next;
-    if (tuning::grid_order == 1) add(next[Arrays - 1]);
-    if (tuning::grid_order == 2 && next[0] >= 0 && next[Arrays - 1] >= 0 &&
-        tiles_along_[next[Arrays - 1]] < tiles_along_[next[0]])
-      add(next[Arrays - 1]);
     for (const int d : next) {
-      if (d >= 0 && tiles_along_[d] <= 512) add(d);
+      if (d >= 0 && tiles_along_[d] <= tuning::tiles_within_cache) add(d);
     }
     for (const int d : next) add(d);
-    for (int d = shape.axes.rank - 1; d >= 0; --d) add(d);
+    add_the_rest();
   }
 
-  /// A run gets a thread for each chunk, up to a warp or its share of the block. Stores take chunks in pairs.
+  /// Takes the way that gives each thread the longer loop. Short runs have no chunks.
   template <int Rank>
   static void share_runs(int chunks, int threads, staged_array<Rank>& staged) {
-    const int most = larger(threads / staged.runs.size(0), warp_size);
-    const int turns = (chunks + most - 1) / most;
-    const int team = turns == 1 ? chunks : ((chunks + turns - 1) / turns + 1) & -2;
-    staged.team = divisor<int>(team);
-    staged.phases = smaller(larger(threads / (team * staged.runs.inner_size), 1), staged.runs.outermost.along.extent);
+    const int places = staged.runs.outermost.along.extent;
+    const int long_team = larger(threads / staged.runs.size(0) & -warp_size, warp_size);
+    const int phases = smaller(larger(threads / (larger(chunks, 1) * staged.runs.inner_size), 1), places);
+    const bool is_long = chunks * tuning::gain_along_run > long_team * larger(places / phases, 2);
+    staged.loop = is_long ? run_loop::along : chunks > 0 ? run_loop::across : run_loop::short_runs;
+    staged.team = divisor<int>(is_long ? long_team : larger(chunks, 1));
+    staged.phases = is_long ? places : phases;
+    staged.loops = staged.team.value() * staged.runs.inner_size * staged.phases;
     staged.step.advance(staged.runs.outermost.stride, staged.phases);
   }
 

@@ -17,6 +17,18 @@ namespace detail {
 
 inline constexpr int chunk_bytes = widest_access;
 
+/// Calls take(d) for d below `count`, which is at most Most. The first axes are the common ones, and cost half as much
+/// where the compiler knows which they are.
+template <int Most, class Take>
+__host__ __device__ void for_each_axis(int count, Take take) {
+  if (Most < 1 || count < 1) return;
+  take(0);
+  if (Most < 2 || count < 2) return;
+  take(1);
+  GPUKIT_UNROLL(1)
+  for (int d = 2; Most > 2 && d < count; ++d) take(d);
+}
+
 /// Tiles have the same extents, but for the last along each axis.
 struct tile_axis {
   int extent = 1;
@@ -46,14 +58,14 @@ struct tile_grid {
 
   [[nodiscard]] __host__ __device__ tile_place<Operands> place(int tile) const {
     tile_place<Operands> at{origin, 0, 0};
-    GPUKIT_UNROLL(1)
-    for (int d = 0; d < rank; ++d) {
+    const auto take = [&](int d) {
       const auto [rest, coordinate] = tiles_along[d].divide(tile);
-      at.origin.advance(stride[d], coordinate);
+      at.origin.advance(stride[d], static_cast<unsigned>(coordinate));
       at.is_first |= coordinate == 0 ? 1U << d : 0;
       at.is_last |= coordinate + 1 == tiles_along[d].value() ? 1U << d : 0;
       tile = rest;
-    }
+    };
+    for_each_axis<Rank>(rank, take);
     return at;
   }
 };
@@ -70,12 +82,25 @@ struct tile_offsets {
   }
 };
 
+/// A step, and its first multiples in each array. A load or a store can add those for free if they are constants.
+template <class Offsets, int Arrays, int Count>
+struct tile_step : Offsets {
+  int times[Arrays][Count];
+
+  tile_step() = default;
+  tile_step(const Offsets& step) : Offsets(step) { // NOLINT(google-explicit-constructor)
+    for (int a = 0; a < Arrays; ++a) {
+      for (int i = 0; i < Count; ++i) times[a][i] = i * step.shared[a];
+    }
+  }
+};
+
 /// An axis_counter within a tile, where the last tile along an axis lacks some of the places.
-template <int Count, int Rank>
+template <class Offsets, int Rank>
 class tile_counter {
 public:
   /// Adds an axis outside the others.
-  void push_back(const tile_axis& along, const tile_offsets<Count>& stride) {
+  void push_back(const tile_axis& along, const Offsets& stride) {
     if (along.extent == 1) return;
     if (outermost.along.extent > 1) inner_[inner_axes_++] = {outermost, small_divisor(outermost.along.extent)};
     inner_size *= outermost.along.extent;
@@ -88,27 +113,23 @@ public:
 
   /// Moves `at` to a place, and says whether the tile has it along the inner axes. Leaves the outermost coordinate in
   /// `count`.
-  __host__ __device__ bool locate(int& count, unsigned is_last, tile_offsets<Count>& at) const {
+  __host__ __device__ bool locate(int& count, unsigned is_last, Offsets& at) const {
     unsigned past_last = 0;
-    const auto take = [&](const inner_entry& inner) {
+    for_each_axis<Rank - 1>(inner_axes_, [&](int d) {
+      const inner_entry& inner = inner_[d];
       const int outer = inner.by_extent.quotient(count);
       const int coordinate = count - outer * inner.along.extent;
       past_last |= coordinate >= inner.along.last_extent ? inner.along.bit : 0;
       at.advance(inner.stride, coordinate);
       count = outer;
-    };
-    // The first axes are the common ones, and cost half as much where the compiler knows which they are.
-    if (Rank > 1 && inner_axes_ > 0) take(inner_[0]);
-    if (Rank > 2 && inner_axes_ > 1) take(inner_[1]);
-    GPUKIT_UNROLL(1)
-    for (int d = 2; Rank > 3 && d < inner_axes_; ++d) take(inner_[d]);
+    });
     at.advance(outermost.stride, count);
     return (past_last & is_last) == 0;
   }
 
   struct entry {
     tile_axis along;
-    tile_offsets<Count> stride;
+    Offsets stride;
   };
   entry outermost{};
   int inner_size = 1;
@@ -122,20 +143,28 @@ private:
   inner_entry inner_[larger(Rank - 1, 2)];
 };
 
+/// What a thread loops over, to copy its share of the runs.
+enum class run_loop : std::uint8_t {
+  along,      ///< chunks of one long run
+  across,     ///< the same chunk of several runs
+  short_runs, ///< whole runs of a few words
+};
+
 /// How one array's part of a tile is cut into runs, and where they lie in shared memory.
 template <int Rank>
 struct staged_array {
-  tile_counter<1, Rank> runs;
+  tile_counter<tile_offsets<1>, Rank> runs;
   tile_axis top;   ///< the outermost axis of a run, and the only one that a tile may cut short
   int top_bytes;   ///< for each place along it
   bool is_flipped; ///< whether its stride is negative
   int behind;      ///< bytes of a run below its first element, because of other negative strides
   int shared;      ///< the chunk of the tile's first element
 
+  run_loop loop;
   divisor<int> team;      ///< the threads that share a run
+  int loops;              ///< of all threads together
   int phases;             ///< teams that take the outermost axis of `runs` in turn
   tile_offsets<1> step{}; ///< from one of a team's runs to its next
-  int short_words;        ///< in a run that is copied by words; otherwise 0
   bool has_edges;         ///< whether a run can begin or end within a chunk
 
   /// An input without gaps is read by whole chunks, past the ends of runs, if the tile's origin is in this range.

@@ -4,18 +4,31 @@
 
 #include <gpukit/detail/shapes/tile_plan.cuh>
 
+#include <cmath>
+
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 /// Some axes of a list, by their numbers.
 struct axis_order {
   int size = 0;
-  std::int8_t axes[max_rank + 1];
+  std::uint8_t axes[max_rank + 1];
 
-  void push_back(int d) { axes[size++] = static_cast<std::int8_t>(d); }
-  [[nodiscard]] const std::int8_t* begin() const { return axes; }
-  [[nodiscard]] const std::int8_t* end() const { return axes + size; }
+  void push_back(int d) { axes[size++] = static_cast<std::uint8_t>(d); }
+  [[nodiscard]] const std::uint8_t* begin() const { return axes; }
+  [[nodiscard]] const std::uint8_t* end() const { return axes + size; }
 };
+
+/// The bytes of a tile, for a call that moves this many.
+inline int tile_bytes_for(index_t call_bytes, int most) {
+  const index_t for_every_sm = ceil_power_of_two(call_bytes / tuning::wanted_tiles);
+  return static_cast<int>(smaller<index_t>(larger<index_t>(for_every_sm, tuning::least_tile_bytes), most));
+}
+
+/// How much an array gains from longer runs. Narrow elements need more of them to fill a sector.
+inline float run_weight(const array_info& array, bool is_input) {
+  return (is_input ? tuning::input_run_weight : 1) / std::sqrt(static_cast<float>(array.element_bytes));
+}
 
 /// The extents of a tile over `axes`, whose operands 1 to Arrays are `arrays`.
 template <int Arrays, int Operands = 1 + Arrays>
@@ -35,7 +48,7 @@ public:
         int place = order.size++;
         for (; place > 0 && spacing(a, order.axes[place - 1]) > spacing(a, d); --place)
           order.axes[place] = order.axes[place - 1];
-        order.axes[place] = static_cast<std::int8_t>(d);
+        order.axes[place] = static_cast<std::uint8_t>(d);
       }
     }
   }
@@ -66,10 +79,11 @@ public:
     return f;
   }
 
-  /// Grows until the arrays' parts have about this many bytes.
-  void grow(int bytes, const float* weights) {
+  /// Grows until the arrays' parts have about this many bytes. most(d) limits an axis, given the others as they are.
+  template <class Most>
+  void grow(int bytes, const float* weights, Most most) {
     for (int grown = -1, before = 0;;) {
-      const choice next = choose(weights);
+      const choice next = choose(weights, most);
       if (next.bytes > bytes && grown >= 0) {
         extent[grown] = larger(before, static_cast<int>(index_t{extent[grown]} * bytes / next.bytes));
         break;
@@ -78,7 +92,8 @@ public:
       grown = next.along;
       before = extent[grown];
       // An axis that is nearly covered is taken whole, so that runs can go on into the next.
-      extent[grown] = axes.axes[grown].extent <= 3 * before ? static_cast<int>(axes.axes[grown].extent) : 2 * before;
+      const int doubled = 2 * before * (next.bytes * tuning::far_below_tile < bytes ? 2 : 1);
+      extent[grown] = 2 * most(grown) <= 3 * doubled ? static_cast<int>(most(grown)) : doubled;
     }
     even_out();
   }
@@ -99,11 +114,12 @@ private:
   };
 
   /// An array gains from longer runs, and a broadcast also from an axis that repeats it.
-  [[nodiscard]] choice choose(const float* weights) const {
+  template <class Most>
+  [[nodiscard]] choice choose(const float* weights, Most most) const {
     choice best{-1, 0};
     float most_gain = 0;
     const auto consider = [&](int d, float gain) {
-      if (d < 0 || gain <= most_gain) return;
+      if (gain <= most_gain || extent[d] >= most(d)) return;
       best.along = d;
       most_gain = gain;
     };
@@ -111,9 +127,14 @@ private:
       const footprint f = measure(a);
       const int bytes = f.runs * larger(f.run_bytes, f.runs > 1 ? tuning::short_run_words : 0);
       best.bytes += bytes;
-      consider(f.next, weights[a] * f.stretches);
+      // Only the next axis makes its runs longer. Where that may not grow, a later one at least fills the tile.
+      float gain = weights[a] * f.stretches;
+      for (const int d : memory_order[a]) {
+        consider(d, gain);
+        if (!is_whole(d)) gain = smaller(gain, 1.0F) / 16;
+      }
       for (int d = axes.rank - 1; d >= 0 && memory_order[a].size < axes.rank; --d) {
-        if (stride(a, d) == 0 && !is_whole(d)) consider(d, bytes / tuning::broadcast_bytes_per_run);
+        if (stride(a, d) == 0) consider(d, bytes / tuning::broadcast_bytes_per_run);
       }
     }
     return best;

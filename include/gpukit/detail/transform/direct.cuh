@@ -23,16 +23,19 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
       });
 }
 
+/// A transform's threads and unroll, for vectors of N.
+template <class Policy, class Source, int N>
+using direct_policy =
+    policy_or<Policy, policy<Source::traits.contiguous ? tuning::direct_threads : tuning::strided_direct_threads,
+                             Source::traits.unroll_for(tuning::direct_bytes_in_flight, N)>>;
+
 /// Precondition: the walk was planned for zip(target, source).
 template <class Policy, class Target, class Source, class Walk>
 void launch_direct(const Target& target, const Source& source, const Walk& walk, cudaStream_t stream) {
-  constexpr int unroll = smaller(Source::traits.unroll_for(tuning::direct_bytes_in_flight, Walk::vector_size),
-                                 is_valid<strip_member, Walk> ? tuning::most_strided_unroll : tuning::most_unroll);
-  using chosen = policy_or<Policy, policy<tuning::direct_threads, unroll>>;
-  const auto [of_vectors, of_loose] = count_batches(walk, chosen::threads, chosen::unroll);
+  using chosen = direct_policy<Policy, Source, Walk::vector_size>;
+  const auto [of_vectors, of_loose] = count_batches(walk, {chosen::threads, chosen::unroll});
   launch<direct_transform_kernel<chosen, Target, Source, Walk>>(
-      {limited_grid<chosen>(of_vectors + of_loose), chosen::threads}, stream, target, source,
-      dealt_to(walk, chosen::threads, chosen::unroll));
+      {limited_grid<chosen>(of_vectors + of_loose), chosen::threads}, stream, target, source, walk);
 }
 
 } // namespace detail

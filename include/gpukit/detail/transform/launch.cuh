@@ -22,17 +22,21 @@ struct transform_policy<tile_policy<Rows, Cols, Threads>> {
   static constexpr tile_request request{Threads, Cols, Rows, default_shared_bytes};
 };
 
-/// Whether every array has long rows along the output's innermost axis, or repeats along it, and vectors cover them.
+/// Whether to go straight from memory to memory: if vectors cover long rows in every array, or if the output's rows are
+/// as short as the inputs', so that a tile would have no longer runs to write.
 template <int N, int Operands>
 bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arrays) {
   const axis<Operands> row = axes.pop_back();
-  for (int a = 0; a < Operands - 1; ++a) {
-    const int bytes = arrays[a].element_bytes;
-    if (row.stride[1 + a] != bytes && row.stride[1 + a] != 0) return row.extent == 1;
-    if (a < full_arrays && axes.rank > 0 && row.extent * bytes < tuning::direct_row_bytes) return false;
+  bool are_long = true;
+  bool are_contiguous = true;
+  for (int a = 0; a < full_arrays; ++a) {
+    are_long = are_long && (axes.rank == 0 || row.extent * arrays[a].element_bytes >= tuning::direct_row_bytes);
+    are_contiguous = are_contiguous && row.stride[1 + a] == arrays[a].element_bytes;
   }
-  const row_cut cut = cut_rows<N>(arrays, Operands - 1, row, axes);
-  return cut.loose * tuning::elements_per_loose <= row.extent || (axes.rank == 0 && row.extent <= 4 * N);
+  const bool has_gaps =
+      axes.rank > 0 && axes.axes[axes.rank - 1].stride[lead_operand] > row.extent * row.stride[lead_operand];
+  if (are_contiguous && has_gaps && full_arrays == Operands - 1) return true;
+  return are_long && cut_rows<N>(arrays, Operands - 1, row, axes).loose * tuning::elements_per_loose <= row.extent;
 }
 
 /// Precondition: the arguments are checked, and not empty.
@@ -50,10 +54,9 @@ void launch_transform(const Target& target, const Source& source, cudaStream_t s
   if constexpr ((!traits.contiguous || outputs > 1) && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
     const auto axes = merged(sorted_by_stride(
         axes_of<1 + traits.arrays>(both.shape(), arrays.data(), traits.arrays, traits.uses_indices), lead_operand));
-    const bool wants_tiles = tuning::force_route
-                                 ? tuning::force_route == 2
-                                 : chosen::request.input_run > 0 ||
-                                       !rows_agree<traits.vector_size()>(axes, arrays.data(), traits.full_arrays());
+    const bool wants_tiles =
+        chosen::request.input_run > 0 || (axes.size() >= tuning::elements_for_tiles &&
+                                          !rows_agree<traits.vector_size()>(axes, arrays.data(), traits.full_arrays()));
     using plan_type = tiled_plan<traits.arrays, traits.rank>;
     if (plan_type plan;
         wants_tiles && axes.rank > 0 &&
@@ -63,8 +66,9 @@ void launch_transform(const Target& target, const Source& source, cudaStream_t s
           {limited_grid<tiled>(plan.grid.tiles), tiled::threads, plan.shared_bytes}, stream, plan, target, source);
     }
   }
-  launch_direct<typename chosen::direct>(cuda::std::get<0>(both.sources), cuda::std::get<1>(both.sources),
-                                         plan_walk(both, arrays.data()), stream);
+  using direct = direct_policy<typename chosen::direct, Source, traits.vector_size()>;
+  launch_direct<direct>(cuda::std::get<0>(both.sources), cuda::std::get<1>(both.sources),
+                        plan_walk(both, arrays.data(), {direct::threads, direct::unroll}), stream);
 }
 
 } // namespace detail

@@ -13,14 +13,14 @@ __device__ void compute_tile(const Target& target, const Source& source, const P
                              int threads, int shared, int shift = 0) {
   constexpr int outputs = Target::traits.arrays;
   constexpr int unroll = smaller(Source::traits.strip_unroll(), tuning::staged_unroll);
-  plan.template for_each_element<unroll>(tile, threadIdx.x, threads, shared,
-                                         [&](auto size, typename Plan::place first, const auto& step) {
-                                           for (int a = outputs; a < Plan::along_loop; ++a) first.shared[a] += shift;
-                                           const staged_cursor<size, Plan::along_loop + 1> at{first, step};
-                                           const auto fetched = source.template fetch<lead_operand + outputs>(at);
-                                           const auto elements = source.unpack(fetched);
-                                           store<lead_operand>(target, at, [&](int i) { return elements[i]; });
-                                         });
+  plan.template for_each_element<unroll>(
+      tile, threadIdx.x, threads, shared, [&](auto size, typename Plan::place first, const auto& step) {
+        for (int a = outputs; a < Plan::along_loop; ++a) first.shared[a] += shift;
+        const staged_cursor<size, typename Plan::place, decltype(plan.loop_step)> at{first, step};
+        const auto fetched = source.template fetch<lead_operand + outputs>(at);
+        const auto elements = source.unpack(fetched);
+        store<lead_operand>(target, at, [&](int i) { return elements[i]; });
+      });
 }
 
 template <class Policy, class Target, class Source, class Plan>

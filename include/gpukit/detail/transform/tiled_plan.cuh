@@ -7,8 +7,6 @@
 
 #include <gpukit/detail/shapes/tile_layout.cuh>
 
-#include <cmath>
-
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
@@ -22,9 +20,9 @@ struct tiled_plan {
   staged_array<Rank> arrays[Arrays];
   int shared_bytes = 0;
 
-  tile_counter<Arrays + 1, Rank + 1> starts; ///< of the threads' loops
+  tile_counter<place, Rank + 1> starts; ///< of the threads' loops
   tile_axis loop;
-  place loop_step{};
+  tile_step<place, Arrays, tuning::staged_unroll> loop_step;
   tile_axis outer_loop;
   place outer_step{};
 
@@ -35,7 +33,7 @@ struct tiled_plan {
     place origin{tile.origin.of[index_operand], {}};
     for (int a = 0; a < Arrays; ++a) origin.shared[a] = shared + arrays[a].shared_at(tile.origin.of[1 + a]);
     const int length = loop.extent_at(tile.is_last);
-    const place step = loop_step;
+    const auto& step = loop_step;
     const int last_full = length - (Unroll - 1) * step.shared[along_loop];
     GPUKIT_UNROLL(1)
     for (int i = thread; i < starts.size(tile.is_last); i += threads) {
@@ -109,14 +107,14 @@ private:
 
   void choose_extents() {
     float weights[Arrays];
-    for (int a = 0; a < Arrays; ++a) { // narrow elements need longer runs to fill sectors
-      weights[a] =
-          (a < outputs_ ? 1 : tuning::input_run_weight) / std::sqrt(static_cast<float>(shape_.arrays[a].element_bytes));
+    for (int a = 0; a < Arrays; ++a) weights[a] = run_weight(shape_.arrays[a], a >= outputs_);
+    for (int a = 0; a < outputs_; ++a) {
+      index_t starts = static_cast<index_t>(shape_.arrays[a].lowest());
+      if (shape_.memory_order[a].size > 1) starts |= shape_.spacing(a, shape_.memory_order[a].axes[1]);
+      if (starts % sector_bytes != 0) weights[a] *= tuning::misaligned_output_weight;
     }
-    const index_t for_every_sm = ceil_power_of_two(call_bytes() / tuning::wanted_tiles);
-    shape_.grow(
-        static_cast<int>(smaller<index_t>(larger<index_t>(for_every_sm, tuning::least_tile_bytes), tuning::tile_bytes)),
-        weights);
+    shape_.grow(tile_bytes_for(call_bytes(), tuning::tile_bytes), weights,
+                [&](int d) { return shape_.axes.axes[d].extent; });
   }
 
   /// Axes that are innermost on both sides, such as the words of an element, are not the ones that the caller means.
@@ -161,8 +159,21 @@ private:
       if (d != loop_axis && layout.extent(d) > 1 && 2 * starts >= request_.threads * layout.extent(d)) m.outer_axis = d;
     }
     const int outer_length = m.outer_axis < 0 ? 1 : layout.extent(m.outer_axis);
-    m.far_phases =
-        smaller(larger(request_.threads * outer_length / starts, 1), (length + m.near_phases - 1) / m.near_phases);
+    starts /= outer_length;
+
+    // The slowest thread takes some loops, each of which it must first find. Elements that are left over cost double.
+    const auto steps_with = [&](int far_phases) {
+      const index_t inner = ceil_div(length, m.near_phases * far_phases);
+      const index_t each =
+          (inner + inner % tuning::staged_unroll + tuning::loop_cost) * outer_length + tuning::place_cost;
+      return ceil_div(starts * far_phases, request_.threads) * each;
+    };
+    const int most_phases = static_cast<int>(ceil_div(length, m.near_phases));
+    m.far_phases = smaller(larger(request_.threads / starts, 1), most_phases);
+    for (int rounds = 2; is_rated && rounds <= tuning::most_rounds; ++rounds) {
+      const int phases = smaller(larger(rounds * request_.threads / starts, 1), most_phases);
+      if (steps_with(phases) < steps_with(m.far_phases)) m.far_phases = phases;
+    }
 
     warp_pattern warp;
     for_each_start_axis(
@@ -172,8 +183,8 @@ private:
       if (is_rated) m.cost += pad_for_banks(layout, warp, a, m.boxes[a]);
       m.shared_bytes += m.boxes[a].bytes + 3 * chunk_bytes;
     }
-    m.cost += tuning::place_cost * m.near_phases * m.far_phases / (length * outer_length);
-    m.cost *= static_cast<float>(warp_size) / smaller(warp.lanes, warp_size);
+    const int elements = starts / m.near_phases * length * outer_length;
+    m.cost *= static_cast<float>(steps_with(m.far_phases) * request_.threads) / elements;
     return m;
   }
 

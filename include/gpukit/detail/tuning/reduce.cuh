@@ -52,9 +52,39 @@ inline constexpr int batches_for_phase = 2;
 inline constexpr int column_waves = 4;
 constexpr int rows_for_phase(int element_bytes) { return element_bytes < 4 ? 256 : 48; }
 
-/// A few reduced runs of this many bytes are better walked as rows than as columns. [channels of NCHW]
-inline constexpr int long_run_bytes = 256;
-inline constexpr int few_runs = 16;
+/// The costs that choose a kernel along axes, in bytes that memory could have moved instead. [drawn axes; N x k]
+inline constexpr float restart_cost = 64;      ///< for a result or a column that goes straight to registers
+inline constexpr float merge_cost = 4;         ///< and for each byte of its state
+inline constexpr float index_cost = 0.3F;      ///< for an element whose index counts, there
+inline constexpr float loose_cost = 3;         ///< for a loose element of a row
+inline constexpr int loose_for_run = 3;        ///< loose elements that cost as much as starting a run
+inline constexpr float staging_cost = 0.1F;    ///< for a byte that goes through shared memory
+inline constexpr float tile_start_cost = 9e5F; ///< for planning tiles, and their longer way
+
+/// The threads for the tile of a reduction, and its shared memory with the padding: five fit on an SM.
+/// [rows of N x k; drawn axes]
+inline constexpr int fold_threads = 128;
+inline constexpr int fold_room_bytes = 43 << 10;
+
+/// A thread takes this many bytes of a line at once, in at most 16 elements. A line of fewer than two such vectors
+/// gives way to a longer axis. [rows of N x k, argmax]
+inline constexpr int fold_vector_bytes = 32;
+inline constexpr int most_fold_vector = 16;
+inline constexpr int vectors_in_line = 2;
+
+/// With lines of fewer elements than this, a thread takes several results at once.
+/// [rows of N x k, k = 2 and 3; pooling]
+inline constexpr int short_line = 12;
+template <class State>
+inline constexpr int short_results_together = sizeof(State) <= 2 ? 8 : 4;
+
+/// With this many bytes read for each result, the order in which results are written no longer matters. [drawn axes]
+inline constexpr index_t bytes_to_outweigh_result = 256;
+
+/// Whole views go through tiles from this size on, if their order is against memory's. In order, they take two steps
+/// where the first leaves a state for at least this many elements. [whole views]
+inline constexpr index_t elements_for_whole_tiles = 1 << 14;
+inline constexpr index_t elements_for_own_state = 16;
 
 /// In a finish with many results, each lane merges 2^3 states at a level of the tree. [columns of N x k]
 inline constexpr int lane_fan_in_bits = 3;

@@ -6,14 +6,19 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail::tuning {
 
-inline constexpr int tile_threads = 256;
-inline constexpr int tile_threads_on_sm = 1280;
+/// Few threads with long loops spend less on finding their places. Shared memory holds eight such blocks on an SM, so
+/// they may have the registers of that many. [transpose odd; policy sweep/transpose]
+inline constexpr int tile_threads = 128;
+inline constexpr int tile_threads_on_sm = 1024;
 
 /// The elements of a tile, in all arrays together. Small calls get smaller tiles, so that there are enough for every
 /// SM. [transpose small; transpose aligned]
 inline constexpr int tile_bytes = 32 << 10;
 inline constexpr int least_tile_bytes = 8 << 10;
 inline constexpr int wanted_tiles = 512;
+
+/// While a tile is this many times too small, its sides double twice at once, which saves the host time.
+inline constexpr int far_below_tile = 32;
 
 /// Elements that a thread fetches from shared memory at once. [transpose aligned, 1 byte]
 inline constexpr int staged_unroll = 8;
@@ -28,27 +33,40 @@ inline constexpr float broadcast_bytes_per_run = 512;
 inline constexpr int short_run_words = 4;
 inline constexpr int short_runs_in_flight = 4;
 
+/// Chunks that a thread moves in one turn of its loop. One along a run costs half as much. [transpose odd]
+inline constexpr int chunks_along_run = 4;
+inline constexpr int chunks_across_runs = 2;
+inline constexpr int gain_along_run = 2;
+
 /// From this size on, a call takes long enough to repay a search for the fewest bank conflicts. [transpose odd]
 inline constexpr index_t bytes_for_bank_search = 32 << 20;
 
 /// Lanes side by side along the axis that threads loop over. Four of them by eight across suit a transpose.
 inline constexpr int usual_loop_lanes = 4;
 
-/// In passes over the banks for each element: finding a thread's place, and doubling a tile's shared memory.
-inline constexpr float place_cost = 10;
+/// In elements: starting a loop, and finding its first place. A thread may take a few loops, to even them out.
+inline constexpr int loop_cost = 2;
+inline constexpr int place_cost = 6;
+inline constexpr int most_rounds = 4;
+
+/// Doubling a tile's shared memory costs as much as this many more passes over the banks for each element.
 inline constexpr float padding_cost = 2;
 
 /// A loop shorter than this gets a second one around it, to share the cost of finding its place. [permute random]
 inline constexpr int short_loop = 16;
 
-/// Rows go straight from memory to memory if they have this many bytes in every array, and at most one element in this
-/// many is loose. [strided add; broadcast]
-inline constexpr index_t direct_row_bytes = 256;
-inline constexpr index_t elements_per_loose = 16;
+/// Fewer elements than this take less time in any order than a tile takes to plan. [transpose small]
+inline constexpr index_t elements_for_tiles = 1 << 12;
 
-inline constexpr int use_halo = 1;
-inline constexpr int grid_order = 0;
-inline constexpr int force_route = 0;
+/// Rows go straight from memory to memory if they have this many bytes in every array. [strided add; broadcast]
+inline constexpr index_t direct_row_bytes = 256;
+
+/// Each run of an output that starts within a sector needs a halo, so its runs gain this much more from length.
+/// [transpose odd]
+inline constexpr float misaligned_output_weight = 2;
+
+/// Tiles that lie at most this far apart in the grid still find each other's sectors in the cache. [permute random]
+inline constexpr index_t tiles_within_cache = 512;
 
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE

@@ -21,8 +21,13 @@ inline constexpr int strip_registers = 16;
 /// Loose elements in a batch, where a whole row may be loose. [strided rows]
 inline constexpr int loose_unroll = 4;
 
-/// Past this many elements, strips are longer. Below it, that would leave too few threads. [strided whole, 3 in 4]
-inline constexpr index_t elements_for_long_strips = 1 << 26;
+/// A row counts as all vectors if at most one element in this many is loose. [strided add; broadcast]
+inline constexpr index_t elements_per_loose = 16;
+
+/// Past this many elements, strips have four vectors, or four batches of loose elements. Below it, that would leave
+/// too few threads. [strided whole, 3 in 4]
+inline constexpr index_t elements_for_long_strips = 1 << 24;
+inline constexpr int vectors_in_long_strip = 4;
 inline constexpr int batches_in_long_strip = 4;
 
 /// Strips run along the innermost axis that has this many for each lane of a warp. [strided add, drawn shapes]
@@ -36,8 +41,8 @@ inline constexpr index_t vectors_for_line_alignment = 4096;
 inline constexpr int direct_threads = 256;
 inline constexpr int direct_bytes_in_flight = 32;
 
-/// Each vector of a strided batch keeps an offset for every array, so more of them would spill. [broadcast, u8 to f32]
-inline constexpr int most_strided_unroll = 4;
+/// A strided walk takes more registers, which smaller blocks share out better. [broadcasts]
+inline constexpr int strided_direct_threads = 128;
 
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE

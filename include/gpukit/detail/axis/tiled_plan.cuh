@@ -1,0 +1,236 @@
+// The plan for a reduction through shared memory, which suits any layout. A block copies a tile there, as a transform
+// does, and its threads fold it line by line along one reduced axis:
+//
+//     results    0 1 2 0 1 2 0 1 2      Threads take the tile's results in turn. If there are fewer results than
+//     member     0 0 0 1 1 1 2 2 2      threads, each gets a team, whose members share out its lines.
+//
+// If the reduced axes do not fit in one tile, a block takes several, and then has at most one result for each thread.
+#pragma once
+
+#include <gpukit/detail/axis/problem.cuh>
+#include <gpukit/detail/axis/splits.cuh>
+#include <gpukit/detail/shapes/tile_layout.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The offsets into a tile's arrays, then the place along the line; the element's index; and one more.
+template <int Arrays>
+struct fold_offsets : tile_offsets<Arrays + 1> {
+  index_t own; ///< into the output along kept axes, and among the reduced places along the others
+
+  __host__ __device__ void advance(const fold_offsets& stride, int count) {
+    tile_offsets<Arrays + 1>::advance(stride, count);
+    own += stride.own * static_cast<unsigned>(count);
+  }
+};
+
+template <int Arrays, int Rank>
+struct tiled_fold_plan {
+  using problem = axis_problem<Arrays>;
+  using place = fold_offsets<Arrays>;
+  static constexpr int rank = Rank;
+  static constexpr int along = Arrays; ///< after the arrays' offsets comes the place along the loop or the line
+
+  tile_grid<problem::operands, Rank> grid; ///< reduced axes are the fastest
+  staged_array<Rank> arrays[Arrays];
+  int shared_bytes = 0;
+
+  // A thread loops over some results. If it shares them with other threads or tiles, each loop has only one.
+  tile_counter<place, Rank> starts;
+  divisor<int> loops;
+  tile_axis loop;
+  place loop_step{};
+  int members;
+
+  tile_counter<place, Rank + 1> lines; ///< a long axis is cut into several
+  int lines_each;
+  tile_axis line;
+  tile_step<place, Arrays, tuning::most_fold_vector> step;
+  place back{}; ///< by one place
+  bool has_short_lines;
+  int line_span; ///< from a line's first place along its axis to past its last
+
+  int reduced_tiles;
+  divisor<int> kept_tiles;
+  int tiles_each;
+  int splits;
+  int merge_bits; ///< 2^merge_bits threads merge the states of a result
+
+  /// Whether a result is whole once its thread has taken the last tile.
+  [[nodiscard]] __host__ __device__ bool is_solo() const { return members == 1 && splits == 1; }
+  [[nodiscard]] index_t blocks() const { return index_t{kept_tiles.value()} * splits; }
+};
+
+template <int Arrays, int Rank>
+class tiled_fold_planner {
+  using problem = axis_problem<Arrays>;
+  using plan_type = tiled_fold_plan<Arrays, Rank>;
+  using shape_type = tile_shape<Arrays + 1, problem::operands>;
+  using layout_type = tile_layout<Arrays + 1, problem::operands>;
+
+public:
+  /// budget.unroll is the elements that a thread takes at once. Precondition: neither side is empty.
+  tiled_fold_planner(const problem& p, bool in_order, const block_budget& budget)
+      : p_(p), in_order_(in_order), budget_(budget), axes_(p.kept) {
+    for (const auto& a : p.reduced) axes_.push_back(a);
+    if (p.reduced.rank == 0) axes_.push_back({1, {}});
+    for (int a = 0; a < Arrays; ++a) element_bytes_ += p.arrays[a].element_bytes;
+  }
+
+  /// False if no tile fits in `room` bytes, or there would be too many.
+  bool plan(plan_type& plan, int room) const {
+    for (int bytes = tile_bytes_for(axes_.size() * element_bytes_, room * 3 / 4); bytes > 0; bytes /= 2) {
+      const shape_type shape = choose_shape(bytes);
+      const layout_type layout(shape, 0, false);
+      if (layout.tiles() > INT32_MAX) return false;
+      const axis_order lanes = order_results(shape);
+      warp_pattern warp;
+      for (const int d : lanes) warp.push_back(d, layout.extent(d));
+      for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) warp.push_back(d, layout.extent(d));
+      shared_box boxes[Arrays];
+      int shared_bytes = 0;
+      for (int a = 0; a < Arrays; ++a)
+        shared_bytes += (boxes[a] = layout.place(a, warp.axes, 0)).bytes + 3 * chunk_bytes;
+      if (shared_bytes > room) continue;
+
+      layout.describe(plan.grid);
+      for (int a = 0; a < Arrays; ++a) layout.describe(a, boxes[a], budget_.threads, plan.shared_bytes, plan.arrays[a]);
+      plan_loops(layout, boxes, lanes, plan);
+      plan_lines(layout, boxes, plan);
+      plan_splits(shape, plan);
+      return true;
+    }
+    return false;
+  }
+
+private:
+  [[nodiscard]] bool is_kept(int d) const { return d < p_.kept.rank; }
+
+  [[nodiscard]] shape_type choose_shape(int bytes) const {
+    shape_type shape(axes_, p_.arrays);
+    const index_t for_each_thread = larger(bytes / element_bytes_ / budget_.threads, 1);
+    const bool takes_results_whole = p_.reduced.size() <= for_each_thread;
+    for (int d = p_.kept.rank; d < axes_.rank && takes_results_whole; ++d)
+      shape.extent[d] = static_cast<int>(axes_.axes[d].extent);
+    // Large states are costly to merge, so where there are results enough, each has one thread.
+    const bool avoids_teams = budget_.state_bytes > tuning::unrolled_state_bytes &&
+                              p_.kept.size() >= index_t{budget_.wave()} * budget_.threads;
+
+    float weights[Arrays + 1];
+    for (int a = 0; a <= Arrays; ++a) weights[a] = run_weight(p_.arrays[a], a < Arrays);
+    shape.grow(bytes, weights, [&](int d) {
+      index_t alike = 1; // the tile's other kept places, or its other reduced ones
+      for (int other = 0; other < axes_.rank; ++other) {
+        if (other == d || is_kept(other) != is_kept(d)) continue;
+        if (in_order_ && other > d && !is_kept(d) && !shape.is_whole(other)) return index_t{1}; // a tile is one stretch
+        alike *= shape.extent[other];
+      }
+      const bool is_limited = is_kept(d) ? !takes_results_whole : avoids_teams;
+      return is_limited ? smaller(axes_.axes[d].extent, (is_kept(d) ? budget_.threads : for_each_thread) / alike)
+                        : axes_.axes[d].extent;
+    });
+    return shape;
+  }
+
+  /// Neighbouring lanes write neighbouring results, unless those are so few that reading matters more.
+  [[nodiscard]] axis_order order_results(const shape_type& shape) const {
+    if (p_.reduced.size() * element_bytes_ < tuning::bytes_to_outweigh_result) return shape.memory_order[Arrays];
+    axis_order order;
+    for (int d = p_.kept.rank - 1; d >= 0; --d) order.push_back(d);
+    return order;
+  }
+
+  [[nodiscard]] fold_offsets<Arrays> stride(const shared_box* boxes, int d, int own_operand, int count) const {
+    fold_offsets<Arrays> offsets{{axes_.axes[d].stride[index_operand] * count, {}},
+                                 axes_.axes[d].stride[own_operand] * count};
+    for (int a = 0; a < Arrays; ++a) offsets.shared[a] = boxes[a].stride[d] * count;
+    return offsets;
+  }
+
+  /// Loops run along the longest kept axis, which enough threads take in turn to fill the block and each warp.
+  void plan_loops(const layout_type& layout, const shared_box* boxes, const axis_order& lanes, plan_type& plan) const {
+    int longest = -1;
+    int results = 1;
+    for (const int d : lanes) {
+      results *= layout.extent(d);
+      if (longest < 0 || layout.extent(d) > layout.extent(longest)) longest = d;
+    }
+    plan.loop_step.shared[plan_type::along] = 1;
+    for (const int d : lanes) {
+      auto step = stride(boxes, d, problem::out_operand, 1);
+      if (d != longest) {
+        plan.starts.push_back(layout.along[d], step);
+        continue;
+      }
+      const int inner = plan.starts.size(0);
+      int phases = larger<int>(budget_.threads * layout.extent(d) / results, ceil_div(warp_size, inner));
+      phases = phases >= layout.extent(d) ? layout.extent(d) : phases & -(inner == 1 ? warp_size : 1);
+      step.shared[plan_type::along] = 1;
+      plan.starts.push_back({phases, phases}, step);
+      plan.loop = layout.along[d];
+      (plan.loop_step = {}).advance(step, phases);
+    }
+    plan.loops = divisor<int>(plan.starts.size(0));
+    plan.members = larger(budget_.threads / results, 1); // at most
+  }
+
+  void plan_lines(const layout_type& layout, const shared_box* boxes, plan_type& plan) const {
+    // Lines run along the innermost axis if it is long enough for whole vectors, and otherwise along the longest.
+    int line_axis = axes_.rank - 1;
+    int places = 1;
+    for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) {
+      places *= layout.extent(d);
+      const bool is_short =
+          layout.extent(line_axis) < smaller(layout.extent(d), tuning::vectors_in_line * budget_.unroll);
+      if (is_short && !in_order_) line_axis = d;
+    }
+    const int length = layout.extent(line_axis);
+    const int most_members = plan.members;
+    int cuts = larger(smaller(most_members / (places / length), length / budget_.unroll), 1);
+
+    // The lines of an axis interleave, which spares the banks, unless their elements must be neighbours.
+    const bool interleaves = !in_order_ && boxes[0].stride[line_axis] != p_.arrays[0].element_bytes;
+    plan.line_span = length;
+    if (cuts > 1 && !interleaves) { // an odd number of vectors, for the banks again
+      plan.line_span = static_cast<int>(ceil_div(length, cuts * budget_.unroll) | 1) * budget_.unroll;
+      cuts = static_cast<int>(ceil_div(length, plan.line_span));
+    }
+    const auto along_line = [&](int count) {
+      fold_offsets<Arrays> offsets = stride(boxes, line_axis, problem::place_operand, count);
+      offsets.shared[plan_type::along] = count;
+      return offsets;
+    };
+    plan.line = layout.along[line_axis];
+    plan.back = along_line(-1);
+    plan.step = along_line(interleaves ? cuts : 1);
+    plan.lines.push_back({cuts}, along_line(interleaves ? 1 : plan.line_span));
+    for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) {
+      if (d != line_axis) plan.lines.push_back(layout.along[d], stride(boxes, d, problem::place_operand, 1));
+    }
+    plan.lines_each = static_cast<int>(ceil_div(plan.lines.size(0), most_members));
+    plan.members = static_cast<int>(ceil_div(plan.lines.size(0), plan.lines_each));
+    plan.merge_bits = lane_bits_for(most_members);
+  }
+
+  void plan_splits(const shape_type& shape, plan_type& plan) const {
+    plan.reduced_tiles = 1;
+    for (int d = p_.kept.rank; d < axes_.rank; ++d)
+      plan.reduced_tiles *= static_cast<int>(ceil_div(axes_.axes[d].extent, shape.extent[d]));
+    plan.kept_tiles = divisor<int>(plan.grid.tiles / plan.reduced_tiles);
+    const index_t wanted = choose_splits(plan.kept_tiles.value(), plan.reduced_tiles,
+                                         index_t{plan.loops.value()} * budget_.state_bytes, budget_);
+    plan.tiles_each = static_cast<int>(ceil_div(plan.reduced_tiles, wanted));
+    plan.splits = static_cast<int>(ceil_div(plan.reduced_tiles, plan.tiles_each));
+    plan.has_short_lines = plan.reduced_tiles == 1 && plan.members == 1 && plan.line.extent < tuning::short_line;
+  }
+
+  const problem& p_;
+  bool in_order_;
+  block_budget budget_;
+  axis_list<problem::operands> axes_; ///< the kept ones, and then the reduced
+  int element_bytes_ = 0;
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
