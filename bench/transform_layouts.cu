@@ -19,7 +19,6 @@ struct operand {
   T* data = nullptr;
 
   [[nodiscard]] int64_t bytes() const { return where.bytes(sizeof(T)); }
-  [[nodiscard]] pool<T> allocate() const { return pool<T>(where.span, 0, Repeats ? 0 : pool<T>::beyond_cache); }
   [[nodiscard]] operand at(T* allocation) const { return {where, allocation}; }
   [[nodiscard]] __device__ T element(int64_t i, const layout& like) const {
     return data[where.position(i, like.extents)];
@@ -59,20 +58,25 @@ void require_transformed(F f, const Out& out, const In&... in) {
   require(download(wrong) == 0);
 }
 
+/// An operand with its memory.
+template <class T, bool Repeats>
+struct allocated {
+  layout where;
+  pool<T> memory;
+
+  explicit allocated(const operand<T, Repeats>& array)
+      : where(array.where), memory(where.span, 0, Repeats ? 0 : pool<T>::beyond_cache) {}
+  operand<T, Repeats> operator[](int call) const { return {where, memory[call]}; }
+};
+
 template <class F, class Out, class... In>
 void run_transform(const race& r, F f, const Out& out, const In&... in) {
-  const auto results = out.allocate();
-  const std::tuple inputs{in.allocate()...};
-  const auto with_inputs = [&](int call, auto use) {
-    std::apply([&](const auto&... each) { use(in.at(each[call])...); }, inputs);
-  };
   const auto ours = [&](int call) {
-    const auto target = out.where.of(results[call]);
-    with_inputs(call,
-                [&](auto... each) { gpukit::transform(gpukit::zip(each.source(target)...), target, f, stream()); });
+    const auto target = out.where.of(out.memory[call]);
+    gpukit::transform(gpukit::zip(in[call].source(target)...), target, f, stream());
   };
   ours(0);
-  with_inputs(0, [&](auto... each) { require_transformed(f, out.at(results[0]), each...); });
+  require_transformed(f, out[0], in[0]...);
   r.run({{"gpukit", ours}});
 }
 
@@ -82,7 +86,7 @@ void race_transform(const std::string& name, F f, First first, In... in) {
   const operand<Out> out{layout(first.where.shape())};
   add_race(name + " " + first.where.text(), clock::stream, ceiling::copy,
            ((out.bytes() + first.bytes()) + ... + in.bytes()),
-           [=](const race& r) { run_transform(r, f, out, first, in...); });
+           [=](const race& r) { run_transform(r, f, allocated(out), allocated(first), allocated(in)...); });
 }
 
 template <class Out>

@@ -1,4 +1,4 @@
-// Reductions of whole arrays and along axes. Each is one launch and needs no scratch from the caller.
+// Reductions of whole arrays and along axes. None needs scratch from the caller.
 #pragma once
 
 #ifndef __CUDACC__

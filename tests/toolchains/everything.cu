@@ -22,11 +22,20 @@ __global__ void own_kernel(T* data) {
   gpukit::atomic_combine(data, gpukit::block_reduce<64>(data[threadIdx.x], gpukit::maximum{}), gpukit::plus{});
 }
 
+struct spread {
+  template <class T>
+  __device__ auto operator()(T a, T b) const {
+    return cuda::std::make_tuple(a, a, b);
+  }
+};
+
 template <class T>
 void use_everything(T* data) {
   const auto matrix = view(data, 2, 3);
   gpukit::add(matrix, gpukit::broadcast(view(data, 3), matrix, 1), matrix);
   gpukit::fill(gpukit::pitched(data, 2, 3, 64), 1);
+  gpukit::transform(gpukit::zip(gpukit::flip(matrix, 0), matrix), gpukit::zip(matrix, gpukit::discard, matrix),
+                    spread{});
   gpukit::transpose(matrix, view(data, 3, 2));
   gpukit::transpose_in_place(matrix);
   reduce_each_way(data, ops::sum{});

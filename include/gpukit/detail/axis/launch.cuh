@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/axis/columns.cuh>
+#include <gpukit/detail/axis/route.cuh>
 #include <gpukit/detail/axis/rows.cuh>
 #include <gpukit/detail/axis/tiled.cuh>
 #include <gpukit/detail/core/policy.cuh>
@@ -34,17 +35,11 @@ public:
                 cudaStream_t stream)
       : reduction_(reduction), source_(source), stream_(stream), p_(face_forward(reduced, out)) {}
 
-  /// Takes the kernel that wastes the least time, counted in the bytes that memory could have moved meanwhile.
+  /// Takes the cheapest kernel that can do the work. Rows always can.
   void run() const {
-    const float elements = p_.kept.size() * p_.reduced.size();
-    const float restart = tuning::restart_cost + tuning::merge_cost * state_bytes;
-    const float indexing = Reduction::uses_indices ? elements * tuning::index_cost : 0;
-    const float of_rows =
-        indexing + restart * p_.kept.size() + elements * p_.template loose_share<n>() * tuning::loose_cost;
-    const float of_columns = indexing + 2 * restart * elements / p_.column_height();
-    const float of_tiles = tuning::tile_start_cost + elements * traits.bytes * tuning::staging_cost;
-    if (of_columns < smaller(of_rows, of_tiles) && try_columns()) return;
-    if (of_tiles < of_rows && try_tiles()) return;
+    const route_costs costs = estimate_routes<n>(p_, {traits.bytes, state_bytes, Reduction::uses_indices});
+    if (costs.prefers_columns() && try_columns()) return;
+    if (costs.prefers_tiles_to_rows() && try_tiles()) return;
     by_rows();
   }
 

@@ -58,24 +58,6 @@ struct axis_problem {
     return across > 0 && (reduced.rank == 0 || across < magnitude(reduced.axes[reduced.rank - 1].stride[lead_operand]));
   }
 
-  /// The rows that a thread goes down without a break, if it takes columns.
-  [[nodiscard]] index_t column_height() const {
-    const int row = reduced.rank - (is_columns() ? 1 : 2);
-    return row < 0 ? 1 : larger<index_t>(reduced.axes[row].extent, 1);
-  }
-
-  /// For each element of a walk along rows, how many are loose. Starting a run counts as a few, and an element that has
-  /// a sector to itself as many.
-  template <int N>
-  [[nodiscard]] float loose_share() const {
-    if (is_columns()) return sector_bytes;
-    auto others = reduced;
-    const auto row = others.pop_back();
-    for (const auto& a : kept) others.push_back(a);
-    const float loose = cut_rows<N>(arrays, Arrays, row, others).loose + (reduced.rank > 1 ? tuning::loose_for_run : 0);
-    return loose / larger<index_t>(row.extent, 1);
-  }
-
   [[nodiscard]] bool reduces_in_memory_order() const {
     index_t outer = INT64_MAX;
     for (const auto& a : reduced) {

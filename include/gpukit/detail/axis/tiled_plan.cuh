@@ -119,6 +119,8 @@ private:
 
     float weights[Arrays + 1];
     for (int a = 0; a <= Arrays; ++a) weights[a] = run_weight(p_.arrays[a], a < Arrays);
+    // The reduced axes then grow last, but each run of the input is still read once for each of their places.
+    if (!takes_results_whole) weights[Arrays] *= tuning::partial_write_cost / p_.reduced.size();
     shape.grow(bytes, weights, [&](int d) {
       index_t alike = 1; // the tile's other kept places, or its other reduced ones
       for (int other = 0; other < axes_.rank; ++other) {

@@ -78,6 +78,9 @@ inline constexpr int short_line = 12;
 template <class State>
 inline constexpr int short_results_together = sizeof(State) <= 2 ? 8 : 4;
 
+/// A sector that is partly written is also read, so it costs as much as this many. [drawn axes]
+inline constexpr float partial_write_cost = 2;
+
 /// With this many bytes read for each result, the order in which results are written no longer matters. [drawn axes]
 inline constexpr index_t bytes_to_outweigh_result = 256;
 
