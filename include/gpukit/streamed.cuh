@@ -132,8 +132,8 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
   detail::upload(states, &total, sizeof(state));
   const detail::state_of_part<decltype(reduction)> part{reduction, 0};
   const auto launch = [&](const detail::pipeline::chunk& c) {
-    detail::launch_reduce<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),
-                                  states + 1 + c.number % round, c.stream, {reinterpret_cast<unsigned*>(c.spare)});
+    detail::launch_whole<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),
+                                 states + 1 + c.number % round, c.stream, {reinterpret_cast<unsigned*>(c.spare)});
   };
   for (std::int64_t first = 0; first < pipeline.chunks(); first += round) {
     const std::int64_t count = detail::smaller(round, pipeline.chunks() - first);

@@ -42,6 +42,16 @@ TEST_CASE("an output may keep the reduced axes, with extent 1", "[gpu]") {
     CHECK((kept.at(2 - i) == dropped.at(i) && dropped.at(i) == gpukit::sum(gpukit::slice(cube, 1, i, i + 1))));
 }
 
+TEST_CASE("a long reduced axis may have stride 0", "[gpu]") {
+  test::require_gpu();
+  const device_array<int> ones(host_array<int>(1024, 1));
+  const device_array<int64_t> out(2);
+  gpukit::reduce_axis(gpukit::strided<3>(ones.data(), {1 << 16, 256, 2}, {0, 4, 1}), {0, 1}, out, ops::sum{});
+  CHECK((out.to_host() == host_array<int64_t>{1 << 24, 1 << 24}));
+  gpukit::reduce_axis(gpukit::strided<3>(ones.data(), {10'000'019, 1, 2}, {0, 0, 1}), {0, 1}, out, ops::sum{});
+  CHECK((out.to_host() == host_array<int64_t>{10'000'019, 10'000'019}));
+}
+
 TEST_CASE("an empty list of axes reduces none", "[gpu]") {
   test::require_gpu();
   const auto values = test::on_device({1.F, 2.F, 3.F});

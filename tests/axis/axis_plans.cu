@@ -29,16 +29,16 @@ struct request {
 std::vector<int> times_taken(const columns_plan<vector_size, 1, 4>& plan, bool in_order) {
   std::vector<int> times(plan.size);
   for (int block = 0; block < plan.blocks; ++block) {
-    const auto tile = plan.tile(block);
-    const int last_band = std::min((tile.split + 1) * plan.bands_each, plan.bands);
+    const auto panel = plan.panel(block);
+    const int last_band = std::min((panel.split + 1) * plan.bands_each, plan.bands);
     for (int slot = 0; slot < plan.threads * vector_size; ++slot) {
       const auto [matrix, thread] = plan.matrix_threads.divide(slot / vector_size);
       const auto [phase, in_row] = plan.phase_pitch.divide(thread * vector_size + slot % vector_size);
-      if (matrix >= tile.matrices || phase >= plan.phases || in_row >= tile.columns * plan.depth.value()) continue;
-      for (int band = tile.split * plan.bands_each; band < last_band; ++band) {
+      if (matrix >= panel.matrices || phase >= plan.phases || in_row >= panel.columns * plan.depth.value()) continue;
+      for (int band = panel.split * plan.bands_each; band < last_band; ++band) {
         const auto [outer, row_band] = plan.row_bands.divide(band);
-        const index_t top = plan.outer_rows(outer, plan.matrix_origins(tile.first_matrix + matrix)).of[index_operand] +
-                            tile.first_column * plan.depth.value() + in_row;
+        const index_t top = plan.outer_rows(outer, plan.matrix_origins(panel.first_matrix + matrix)).of[index_operand] +
+                            panel.first_column * plan.depth.value() + in_row;
         const index_t first = row_band * plan.band_rows + phase * plan.phase_rows;
         const index_t end = in_order ? first + plan.phase_rows : (row_band + 1) * plan.band_rows;
         for (index_t row = first; row < std::min(end, plan.row.extent); row += plan.step_rows.value()) {
@@ -77,6 +77,21 @@ TEST_CASE("column plans take every element once, within their threads and ticket
   CHECK(planned > 400);
 }
 
+TEST_CASE("an axis of stride 0 is cut into tiles like any other") {
+  for (const index_t repeats : {index_t{1} << 20, index_t{1'000'000'000}, index_t{INT32_MAX}}) {
+    shape s(2);
+    s.extent[0] = repeats;
+    s.extent[1] = 3;
+    request r(s, 1, 0);
+    r.arrays[0].stride[0] = 0;
+    const axis_problem<1> problem(s, r.arrays, 1, {false, false, false});
+    tiled_fold_plan<1, 3> plan;
+    REQUIRE(tiled_fold_planner<1, 3>(problem, false, {threads, 8, 132, 4, 8, 1024}).plan(plan, 32 << 10));
+    CHECK(plan.line.extent < 1 << 16);
+    CHECK(plan.splits > 100);
+  }
+}
+
 TEST_CASE("row plans take every element once, for its own result and with its own place") {
   std::mt19937 random(3);
   for (int trial = 0; trial < 500; ++trial) {
@@ -92,7 +107,7 @@ TEST_CASE("row plans take every element once, for its own result and with its ow
         for (int i = 0; i < at.size; ++i) {
           const auto offset = [&](int operand) { return at.offset(operand, 0) + i * at.step(operand, 0); };
           ++by_address.at(offset(lead_operand) / 4);
-          ++by_place.at(offset(problem::out_operand) / 4 * each + offset(problem::place_operand));
+          ++by_place.at(offset(problem::out_operand) / 4 * each + offset(problem::reduced_index_operand));
         }
       };
       for (index_t i = 0; i < plan.walk.vectors; ++i) take(plan.walk.vector(i, plan.origins(result)));

@@ -70,11 +70,11 @@ template <int Bytes, int Width>
 sample follow_columns(const problem& p) {
   constexpr int threads = tuning::reduce_threads;
   const columns_plan<Width, 1, rank> plan(p, false, budget(threads, 4));
-  const auto tile = plan.tile(0);
+  const auto panel = plan.panel(0);
   sample block{"columns"};
-  for (; block.results < tile.matrices * tile.columns; ++block.results) {
-    auto top = plan.matrix_origins(block.results / tile.columns);
-    top.advance(plan.column.stride, block.results % tile.columns);
+  for (; block.results < panel.matrices * panel.columns; ++block.results) {
+    auto top = plan.matrix_origins(block.results / panel.columns);
+    top.advance(plan.column.stride, block.results % panel.columns);
     block.written.add(p.arrays[1].address + top.of[problem::out_operand], result_bytes);
     for (int row = 0; row < smaller<index_t>(plan.row.extent, 16 * plan.phases); ++row) {
       block.read.add(p.arrays[0].address + top.of[lead_operand] + row * plan.row.stride[lead_operand],
@@ -82,7 +82,7 @@ sample follow_columns(const problem& p) {
       block.elements += plan.depth.value();
     }
   }
-  block.busy = static_cast<double>(tile.matrices * plan.matrix_threads.value()) / plan.threads;
+  block.busy = static_cast<double>(panel.matrices * plan.matrix_threads.value()) / plan.threads;
   return block;
 }
 

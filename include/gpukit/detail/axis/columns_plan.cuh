@@ -31,22 +31,22 @@ struct columns_plan {
   offsets<operands> across{}; ///< from one element of a row to the next
   divisor<int> depth;         ///< reduced elements in each column of a row
 
-  // A block reduces one tile of matrices and columns.
-  int tile_matrices;
-  divisor<int> tile_columns;
-  divisor<int> column_tiles;
+  // A block reduces one panel of matrices and columns.
+  int panel_matrices;
+  divisor<int> panel_columns;
+  divisor<int> column_panels;
   int phases;
   divisor<int> phase_pitch; ///< in the numbering of a matrix's elements by which threads take them
   divisor<int> matrix_threads;
   int threads;
 
-  // It does so in bands of some rows each, and may share the bands with other blocks.
+  // It does so in bands of some rows each, and may share the bands with other blocks, the panel's splits.
   int band_rows;
   int phase_rows;         ///< from one phase's first row to the next phase's
   divisor<int> step_rows; ///< from one of a phase's rows to its next
-  divisor<int> row_bands;
-  int bands;
-  int bands_each;
+  divisor<int> row_bands; ///< along `row`
+  int bands;              ///< along `row` and `outer_rows`
+  int bands_each;         ///< for each split
   divisor<int> splits;
   index_t blocks;
 
@@ -93,25 +93,25 @@ struct columns_plan {
     outer_rows = decltype(outer_rows)(reduced);
 
     const int room = budget.threads * N;
-    const index_t tiles = ceil_div(column.extent, room / depth.value());
-    // Tiles of whole cache lines keep aligned rows aligned.
-    const index_t even = ceil_div(ceil_div(column.extent, tiles), cache_line_bytes) * cache_line_bytes;
-    tile_columns = divisor<int>(smaller<index_t>(smaller(even, column.extent), room / depth.value()));
-    column_tiles = divisor<int>(ceil_div(column.extent, tile_columns.value()));
-    const int width = tile_columns.value() * depth.value();
+    const index_t panels = ceil_div(column.extent, room / depth.value());
+    // Panels of whole cache lines keep aligned rows aligned.
+    const index_t even = ceil_div(ceil_div(column.extent, panels), cache_line_bytes) * cache_line_bytes;
+    panel_columns = divisor<int>(smaller<index_t>(smaller(even, column.extent), room / depth.value()));
+    column_panels = divisor<int>(ceil_div(column.extent, panel_columns.value()));
+    const int width = panel_columns.value() * depth.value();
     const bool joins = N > 1 && !in_order && row.stride[index_operand] == width;
     phase_pitch = divisor<int>(joins ? width : ceil_div(width, N) * N);
     // In order, a phase takes one stretch of rows, which is only possible within one band.
     phases = in_order && reduced.rank > 0 ? 1 : choose_phases(p.arrays[0].element_bytes, budget);
     if (joins && phases > N) phases -= phases % N; // every step then has the same alignment
     matrix_threads = divisor<int>(ceil_div(phases * phase_pitch.value(), N));
-    tile_matrices = smaller<index_t>(budget.threads / matrix_threads.value(), matrices);
-    threads = ceil_div(tile_matrices * matrix_threads.value(), warp_size) * warp_size;
-    merge_bits = lane_bits_for(threads / tile_results());
+    panel_matrices = smaller<index_t>(budget.threads / matrix_threads.value(), matrices);
+    threads = ceil_div(panel_matrices * matrix_threads.value(), warp_size) * warp_size;
+    merge_bits = lane_bits_for(threads / panel_results());
     plan_bands(reduced.size(), in_order, budget);
   }
 
-  struct tile_place {
+  struct panel_place {
     int number;
     int split;
     index_t first_matrix;
@@ -121,26 +121,28 @@ struct columns_plan {
   };
 
   /// Neighbouring blocks read neighbouring memory.
-  [[nodiscard]] __host__ __device__ tile_place tile(int block) const {
-    const auto by_column = column_tiles.divide(block);
+  [[nodiscard]] __host__ __device__ panel_place panel(int block) const {
+    const auto by_column = column_panels.divide(block);
     const auto by_split = splits.divide(by_column.quotient);
-    const index_t first_matrix = index_t{by_split.quotient} * tile_matrices;
-    const index_t first_column = index_t{by_column.remainder} * tile_columns.value();
-    return {by_split.quotient * column_tiles.value() + by_column.remainder,
+    const index_t first_matrix = index_t{by_split.quotient} * panel_matrices;
+    const index_t first_column = index_t{by_column.remainder} * panel_columns.value();
+    return {by_split.quotient * column_panels.value() + by_column.remainder,
             by_split.remainder,
             first_matrix,
             first_column,
-            static_cast<int>(smaller<index_t>(tile_matrices, matrices - first_matrix)),
-            static_cast<int>(smaller<index_t>(tile_columns.value(), column.extent - first_column))};
+            static_cast<int>(smaller<index_t>(panel_matrices, matrices - first_matrix)),
+            static_cast<int>(smaller<index_t>(panel_columns.value(), column.extent - first_column))};
   }
 
-  [[nodiscard]] __host__ __device__ int tile_results() const { return tile_matrices * tile_columns.value(); }
+  [[nodiscard]] __host__ __device__ int panel_results() const { return panel_matrices * panel_columns.value(); }
 
 private:
   /// Each phase leaves states to merge. So where the matrices alone fill the GPU, phases are few and take many rows.
   [[nodiscard]] int choose_phases(int element_bytes, const block_budget& budget) const {
+    // No more than the block has threads for, nor so many that a phase gets too few batches.
     const index_t most = smaller<index_t>(budget.threads * N / phase_pitch.value(),
                                           row.extent / (tuning::batches_for_phase * budget.unroll));
+    // Enough to fill the GPU, enough for half a warp to read side by side, and any more that still get many rows each.
     const index_t for_gpu =
         index_t{tuning::column_waves} * budget.wave() * budget.threads * N / (matrices * phase_pitch.value());
     const index_t for_reads = ceil_div(warp_size / 2 * N, phase_pitch.value());
@@ -150,10 +152,10 @@ private:
 
   void plan_bands(index_t outer, bool in_order, block_budget budget) {
     budget.blocks_on_sm = budget.blocks_on_sm * budget.threads / threads;
-    const index_t tiles = ceil_div(matrices, tile_matrices) * column_tiles.value();
+    const index_t panels = ceil_div(matrices, panel_matrices) * column_panels.value();
     const int batch = phases * budget.unroll;
-    const index_t wanted = choose_splits(tiles, outer * row.extent / (tuning::batches_for_split * batch),
-                                         index_t{tile_results()} * budget.state_bytes, budget);
+    const index_t wanted = choose_splits(panels, outer * row.extent / (tuning::batches_for_split * batch),
+                                         index_t{panel_results()} * budget.state_bytes, budget);
     const index_t rows_each = smaller<index_t>(ceil_div(row.extent, larger<index_t>(wanted / outer, 1)), 1 << 30);
     band_rows = ceil_div(rows_each, batch) * batch;
     phase_rows = in_order ? band_rows / phases : 1;
@@ -162,7 +164,7 @@ private:
     bands = outer * row_bands.value();
     bands_each = in_order && phases > 1 ? 1 : ceil_div(bands, wanted);
     splits = divisor<int>(ceil_div(bands, bands_each));
-    blocks = tiles * splits.value();
+    blocks = panels * splits.value();
   }
 };
 

@@ -24,8 +24,7 @@ class axis_launcher {
   static constexpr int element_bytes = sizeof(typename Reduction::element);
   static constexpr int state_bytes = sizeof(typename Reduction::state);
   static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
-  static constexpr bool shares_states =
-      traits.arrays > 0 && state_bytes <= 512; // through shared memory, for each thread
+  static constexpr bool states_fit_shared = traits.arrays > 0 && state_bytes <= tuning::most_shared_state_bytes;
   using wanted =
       policy_or<Policy, policy<tuning::reduce_threads, traits.unroll_for(tuning::reduce_bytes_in_flight, n)>>;
   using problem = axis_problem<traits.arrays>;
@@ -48,18 +47,18 @@ public:
 
   /// False if the elements or the states are too large.
   [[nodiscard]] bool try_tiles() const {
-    if constexpr (shares_states && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
+    if constexpr (states_fit_shared && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
       if (p_.reduced.size() == 0) return false;
       constexpr int own_bytes = workspace_bytes + state_bytes;
       constexpr int threads = axis_threads(policy_or<Policy, policy<tuning::fold_threads>>::threads, own_bytes);
-      constexpr int unroll = smaller<int>(
-          ceil_power_of_two(tuning::fold_vector_bytes / larger(traits.bytes, 1) + 1) / 2, tuning::most_fold_vector);
+      constexpr int unroll = smaller<int>(floor_power_of_two(tuning::fold_vector_bytes / larger(traits.bytes, 1)),
+                                          tuning::most_fold_vector);
       using plan_type = tiled_fold_plan<traits.arrays, traits.rank + 1>;
-      constexpr auto kernel = reduce_tiled_kernel<policy<threads, larger(unroll, 1), wanted::max_blocks>, Out,
-                                                  Reduction, Source, plan_type>;
+      constexpr auto kernel =
+          reduce_tiled_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const int room = smaller(tuning::fold_room_bytes, most_shared_bytes - threads * own_bytes);
-      const block_budget block =
-          budget<kernel>(threads, larger(unroll, 1), smaller(room * 3 / 4 + threads * own_bytes, default_shared_bytes));
+      const block_budget block = budget<kernel>(
+          threads, unroll, smaller(tuning::fold_tile_bytes(room) + threads * own_bytes, default_shared_bytes));
       plan_type plan;
       if (!tiled_fold_planner<traits.arrays, traits.rank + 1>(p_, Reduction::ordered, block).plan(plan, room))
         return false;
@@ -108,7 +107,7 @@ private:
 
   template <int Width>
   [[nodiscard]] bool try_columns() const {
-    if constexpr (shares_states && traits.rank > 1) {
+    if constexpr (states_fit_shared && traits.rank > 1) {
       constexpr int unroll = smaller(wanted::unroll * n / Width, tuning::most_rows_in_batch);
       constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
@@ -117,7 +116,7 @@ private:
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
       const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, unroll, threads * shared_each));
-      with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * plan.tile_results() * state_bytes : 0,
+      with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * plan.panel_results() * state_bytes : 0,
                    [&](scratch memory) {
                      launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream_, reduction_,
                                     source_, plan, memory, out());

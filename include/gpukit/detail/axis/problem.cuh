@@ -12,8 +12,8 @@ namespace detail {
 template <int Arrays>
 struct axis_problem {
   // Two operands follow the walk's usual ones.
-  static constexpr int out_operand = 1 + Arrays;   ///< the byte offset into the output
-  static constexpr int place_operand = 2 + Arrays; ///< the row-major index over the reduced axes
+  static constexpr int out_operand = 1 + Arrays;           ///< the byte offset into the output
+  static constexpr int reduced_index_operand = 2 + Arrays; ///< the row-major index over the reduced axes
   static constexpr int operands = 3 + Arrays;
 
   const array_info* arrays; ///< the inputs, and then the output
@@ -23,8 +23,8 @@ struct axis_problem {
   bool dense;      ///< and they leave no gaps
 
   struct needs {
-    bool indices; ///< the source uses each element's index
-    bool places;  ///< the reduction uses each element's place
+    bool indices;         ///< the source uses each element's index
+    bool reduced_indices; ///< the reduction uses each element's index over the reduced axes
     bool order;
   };
 
@@ -32,11 +32,11 @@ struct axis_problem {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
     one_layout = Arrays > 0 && number_by_position(all, needed.indices);
     dense = one_layout && fills_memory(all);
-    index_t place_stride = needed.places ? 1 : 0;
+    index_t reduced_stride = needed.reduced_indices ? 1 : 0;
     for (int d = s.rank - 1; d >= 0; --d) {
       if ((mask >> d & 1) == 0) continue;
-      all.axes[d].stride[place_operand] = place_stride;
-      place_stride *= s.extent[d];
+      all.axes[d].stride[reduced_index_operand] = reduced_stride;
+      reduced_stride *= s.extent[d];
     }
     for (int d = 0; d < s.rank; ++d) {
       if ((mask >> d & 1) != 0) {
@@ -46,7 +46,7 @@ struct axis_problem {
         kept.push_back(all.axes[d]);
       }
     }
-    dense = dense && (!(needed.places || needed.order) || reduces_in_memory_order());
+    dense = dense && (!(needed.reduced_indices || needed.order) || reduces_in_memory_order());
     kept = merged(Arrays > 0 ? sorted_by_stride(kept, lead_operand) : kept);
     reduced = merged(Arrays > 0 && !needed.order ? sorted_by_stride(reduced, lead_operand) : reduced);
   }

@@ -7,7 +7,8 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 /// The time that each kernel would waste, counted in the bytes that memory could have moved meanwhile. For the sums of
-/// 2^20 rows of 17 floats, whose states have 8 bytes, that is:
+/// 2^20 rows of 17 floats, whose states have 8 bytes, that is as below. A restart is a thread's work to find a result
+/// or a column, start its state, and at last merge or write it.
 ///
 ///     rows      2^20 restarts of 96, and 5 loose elements of 3 in each     116 million
 ///     columns   two restarts for each element, since they are 1 high       3,400 million
@@ -45,7 +46,7 @@ float column_waste(const axis_problem<Arrays>& p, float restart) {
 /// sector to itself as many.
 template <int N, int Arrays>
 float loose_share(const axis_problem<Arrays>& p) {
-  if (p.is_columns()) return sector_bytes;
+  if (p.is_columns()) return tuning::loose_for_sector;
   auto others = p.reduced;
   const auto row = others.pop_back();
   for (const auto& a : p.kept) others.push_back(a);

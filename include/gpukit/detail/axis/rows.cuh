@@ -29,8 +29,7 @@ struct rows_plan {
     const index_t waves = results * warp_size / (index_t{budget.wave()} * budget.threads); // if each result had a warp
     const bool takes_block =
         batches > tuning::warp_row_batches[waves < tuning::waves_to_even_out ? smaller<index_t>(waves, 1) : 2];
-    const index_t members =
-        takes_block ? budget.threads : smaller<index_t>(ceil_power_of_two(batches / 2 + 1), warp_size);
+    const index_t members = takes_block ? budget.threads : smaller<index_t>(floor_power_of_two(batches), warp_size);
     member_bits = __builtin_ctzll(members);
     splits = divisor<int>(takes_block ? choose_splits(results, batches / (tuning::batches_for_split * budget.threads),
                                                       budget.state_bytes, budget)
@@ -75,7 +74,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
     const moved_walk<typename Plan::walk_type, problem::operands> walk{
         plan.walk, plan.origins(mine), exists ? plan.walk.vectors : 0, exists ? plan.walk.loose : 0};
     auto state =
-        fold_walk<Policy::unroll, problem::place_operand>(reduction, source, walk, me, my_workspace<threads>());
+        fold_walk<Policy::unroll, problem::reduced_index_operand>(reduction, source, walk, me, my_workspace<threads>());
 
     // The team merges. Its place is found anew, which is cheaper than keeping registers for it through the fold.
     const auto place = place_of(opaque(block));

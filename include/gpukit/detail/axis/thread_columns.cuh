@@ -25,16 +25,16 @@ __device__ vec<T, Tall> column_of(const vec<T, N> (&rows)[Tall], int j) {
   }
 }
 
-/// One thread's N neighbouring columns of a tile.
+/// One thread's N neighbouring columns of a panel.
 template <class Policy, class Reduction, class Source, class Plan>
 class thread_columns {
   static constexpr int n = Plan::vector_size;
-  static constexpr int place_operand = Plan::problem::place_operand;
+  static constexpr int reduced_index_operand = Plan::problem::reduced_index_operand;
   using element = typename Reduction::element;
   using place = offsets<Plan::operands>;
 
 public:
-  /// `first` counts in the numbering of the matrix's phases, and the tile has `width` elements in a row.
+  /// `first` counts in the numbering of the matrix's phases, and the panel has `width` elements in a row.
   __device__ thread_columns(const Reduction& reduction, const Source& source, const Plan& plan, int first, int width)
       : reduction_(reduction), source_(source), plan_(plan), first_(first), width_(width) {
 #pragma unroll
@@ -48,7 +48,7 @@ public:
     const auto [phase, in_row] = plan_.phase_pitch.divide(first_);
     at.advance(plan_.row.stride, index_t{phase} * plan_.phase_rows);
     at.advance(plan_.across.of, in_row);
-    at.of[place_operand] -= plan_.across.of[place_operand] * in_row; // place_of counts within the depth
+    at.of[reduced_index_operand] -= plan_.across.of[reduced_index_operand] * in_row; // place_of counts within the depth
     place step{};
     step.advance(plan_.row.stride, plan_.step_rows.value());
 
@@ -107,7 +107,8 @@ private:
   }
 
   [[nodiscard]] __device__ index_t place_of(const place& at, int j) const {
-    return at.of[place_operand] + ((locate(j).phase - locate(0).phase) * plan_.depth.value() + locate(j).in_depth);
+    return at.of[reduced_index_operand] +
+           ((locate(j).phase - locate(0).phase) * plan_.depth.value() + locate(j).in_depth);
   }
 
   [[nodiscard]] __device__ static auto cursor(const place& at) {
@@ -130,7 +131,7 @@ private:
       ::new (&loads[i].value) fetched(source_.template fetch<lead_operand>(cursor(row)));
     };
     const auto unpack = [&](int i) { return packed<element, n>(source_.unpack(loads[i].value)); };
-    const index_t place_step = step.of[place_operand];
+    const index_t place_step = step.of[reduced_index_operand];
 
     if (count == tall) {
       vec<element, n> rows[tall];
@@ -154,7 +155,7 @@ private:
       const auto row = unpack(i);
 #pragma unroll
       for (int j = 0; j < n; ++j) take(j, row[j], place_of(at, j));
-      at.of[place_operand] += place_step;
+      at.of[reduced_index_operand] += place_step;
     }
   }
 

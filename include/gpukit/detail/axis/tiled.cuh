@@ -19,7 +19,7 @@ public:
   __device__ tile_folder(const Reduction& reduction, const Source& source, const Plan& plan,
                          const tile_place<Plan::problem::operands>& tile, int shared)
       : reduction_(reduction), source_(source), plan_(plan), is_last_(tile.is_last),
-        first_place_(tile.origin.of[Plan::problem::place_operand]),
+        first_index_(tile.origin.of[Plan::problem::reduced_index_operand]),
         origin_{{tile.origin.of[index_operand], {}}, tile.origin.of[Plan::problem::out_operand]} {
 #pragma unroll
     for (int a = 0; a < along; ++a) origin_.shared[a] = shared + plan.arrays[a].shared_at(tile.origin.of[1 + a]);
@@ -42,7 +42,7 @@ public:
     const int last_line = smaller((member + 1) * plan_.lines_each, plan_.lines.size(is_last_));
 #pragma unroll 1
     for (int line = member * plan_.lines_each; line < last_line; ++line) {
-      place at{{}, first_place_};
+      place at{{}, first_index_};
       if (int count = line; !plan_.lines.locate(count, is_last_, at)) continue;
       const int end = smaller(plan_.line.extent_at(is_last_), at.shared[along] + plan_.line_span);
       if constexpr (Count == 1 && Unroll > 1) take_while_there_are<Unroll>(states, results, at, end);
@@ -77,7 +77,7 @@ private:
   const Source& source_;
   const Plan& plan_;
   unsigned is_last_;
-  index_t first_place_;
+  index_t first_index_;
   place origin_;
 };
 

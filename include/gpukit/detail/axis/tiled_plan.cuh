@@ -17,7 +17,7 @@ namespace detail {
 /// The offsets into a tile's arrays, then the place along the line; the element's index; and one more.
 template <int Arrays>
 struct fold_offsets : tile_offsets<Arrays + 1> {
-  index_t own; ///< into the output along kept axes, and among the reduced places along the others
+  index_t own; ///< into the output along kept axes, and the reduced index along the others
 
   __host__ __device__ void advance(const fold_offsets& stride, int count) {
     tile_offsets<Arrays + 1>::advance(stride, count);
@@ -80,7 +80,8 @@ public:
 
   /// False if no tile fits in `room` bytes, or there would be too many.
   bool plan(plan_type& plan, int room) const {
-    for (int bytes = tile_bytes_for(axes_.size() * element_bytes_, room * 3 / 4); bytes > 0; bytes /= 2) {
+    for (int bytes = tile_bytes_for(axes_.size() * element_bytes_, tuning::fold_tile_bytes(room)); bytes > 0;
+         bytes /= 2) {
       const shape_type shape = choose_shape(bytes);
       const layout_type layout(shape, 0, false);
       if (layout.tiles() > INT32_MAX) return false;
@@ -199,7 +200,7 @@ private:
       cuts = static_cast<int>(ceil_div(length, plan.line_span));
     }
     const auto along_line = [&](int count) {
-      fold_offsets<Arrays> offsets = stride(boxes, line_axis, problem::place_operand, count);
+      fold_offsets<Arrays> offsets = stride(boxes, line_axis, problem::reduced_index_operand, count);
       offsets.shared[plan_type::along] = count;
       return offsets;
     };
@@ -208,7 +209,7 @@ private:
     plan.step = along_line(interleaves ? cuts : 1);
     plan.lines.push_back({cuts}, along_line(interleaves ? 1 : plan.line_span));
     for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) {
-      if (d != line_axis) plan.lines.push_back(layout.along[d], stride(boxes, d, problem::place_operand, 1));
+      if (d != line_axis) plan.lines.push_back(layout.along[d], stride(boxes, d, problem::reduced_index_operand, 1));
     }
     plan.lines_each = static_cast<int>(ceil_div(plan.lines.size(0), most_members));
     plan.members = static_cast<int>(ceil_div(plan.lines.size(0), plan.lines_each));

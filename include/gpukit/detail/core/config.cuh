@@ -82,6 +82,9 @@ __host__ __device__ constexpr index_t ceil_power_of_two(index_t n) {
   return power;
 }
 
+/// The greatest power of two that is not above n, or else 1.
+__host__ __device__ constexpr index_t floor_power_of_two(index_t n) { return ceil_power_of_two(n / 2 + 1); }
+
 /// The widest access that divides a positive count of bytes.
 __host__ __device__ constexpr int access_dividing(index_t bytes) {
   return static_cast<int>(smaller<index_t>(bytes & -bytes, widest_access));

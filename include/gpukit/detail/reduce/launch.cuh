@@ -45,8 +45,8 @@ bool try_in_two_steps(const Reduction& reduction, const Source& source, Out* out
     axis_launcher<Policy, state, Source::traits.rank, decltype(part), Source>(part, source, later, states, stream)
         .run();
     const auto all = as_source(gpukit::view(memory.data<state>(), kept.size()));
-    launch_reduce<automatic>(make_reduction<state>(folding_states<Reduction>{reduction}), all,
-                             plan_walk(all, arrays_of(all).data(), {}), out, stream);
+    launch_whole<automatic>(make_reduction<state>(folding_states<Reduction>{reduction}), all,
+                            plan_walk(all, arrays_of(all).data(), {}), out, stream);
   });
   return true;
 }
@@ -71,7 +71,7 @@ void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStre
       if (tiles.is_against_the_grain() && tiles.try_tiles()) return;
     }
   }
-  launch_reduce<Policy>(reduction, source, walk, out, stream);
+  launch_whole<Policy>(reduction, source, walk, out, stream);
 }
 
 } // namespace detail

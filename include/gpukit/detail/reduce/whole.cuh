@@ -50,8 +50,8 @@ template <class State>
 inline constexpr index_t own_scratch_bytes = ticket_bytes + own_scratch_blocks * sizeof(State);
 
 template <class Policy, class Reduction, class Source, class Walk, class Out>
-void launch_reduce(const Reduction& reduction, const Source& source, const Walk& walk, Out* out,
-                   const known_stream& stream, scratch own = {}) {
+void launch_whole(const Reduction& reduction, const Source& source, const Walk& walk, Out* out,
+                  const known_stream& stream, scratch own = {}) {
   using wanted = policy_or<Policy, default_reduce_policy<Reduction, Source>>;
   constexpr int state_bytes = sizeof(typename Reduction::state);
   constexpr bool can_be_atomic = !Reduction::ordered && state_bytes <= 8 && state_bytes == access_dividing(state_bytes);

@@ -96,20 +96,20 @@ private:
     }
   }
 
-  /// Whether the chunk at `byte` belongs to a run depends only on the run's lead: how far it starts past a boundary.
+  /// Whether the chunk at `byte` belongs to a run depends only on the run's skew: how far it starts past a boundary.
   __host__ __device__ void move_across_runs(tile_offsets<1> at, int byte, int places) const {
     const int boundary = byte & -start_bytes;
-    const int most_lead = begin_rounding_ > 0 ? boundary : byte + slack_;
-    const int least_lead = end_rounding_ > 0 ? boundary - end_ + 1 : byte + chunk_bytes - end_ - slack_;
+    const int most_skew = begin_rounding_ > 0 ? boundary : byte + slack_;
+    const int least_skew = end_rounding_ > 0 ? boundary - end_ + 1 : byte + chunk_bytes - end_ - slack_;
     at.global += boundary;
     at.shared[0] += byte;
     GPUKIT_UNROLL(1)
     while (places > 0) {
       GPUKIT_UNROLL(tuning::chunks_across_runs)
       for (int i = 0; i < tuning::chunks_across_runs; ++i, places -= array_.phases, at.advance(array_.step, 1)) {
-        const int lead = static_cast<int>(at.global) & (start_bytes - 1);
-        if ((places > 0) & (lead >= least_lead) & (lead <= most_lead))
-          mover_.move(width<chunk_bytes>{}, (at.global & -start_bytes) | (byte - boundary), at.shared[0] - lead);
+        const int skew = static_cast<int>(at.global) & (start_bytes - 1);
+        if ((places > 0) & (skew >= least_skew) & (skew <= most_skew))
+          mover_.move(width<chunk_bytes>{}, (at.global & -start_bytes) | (byte - boundary), at.shared[0] - skew);
       }
     }
   }

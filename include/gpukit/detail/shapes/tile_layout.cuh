@@ -155,8 +155,8 @@ public:
     const bool is_short = box.run_bytes < chunk_bytes && box.run_bytes <= tuning::short_run_words * array.alignment &&
                           staged.own_bytes == 0;
     const int start_bytes = a < outputs_ ? sector_bytes : chunk_bytes;
-    const int lead = start_bytes - smaller(starts, start_bytes);
-    share_runs(is_short ? 0 : static_cast<int>(round_up(lead + box.run_bytes, start_bytes)) / chunk_bytes, threads,
+    const int skew = start_bytes - smaller(starts, start_bytes);
+    share_runs(is_short ? 0 : static_cast<int>(round_up(skew + box.run_bytes, start_bytes)) / chunk_bytes, threads,
                staged);
     staged.has_edges =
         !is_short && (starts | box.run_bytes | staged.top.last_extent * staged.top_bytes) % chunk_bytes != 0;

@@ -1,5 +1,5 @@
-// Chooses the extents of a tile. It starts as one element, and doubles along whichever axis lengthens the runs that are
-// shortest. For a transpose of floats that gives 1 x 2, 2 x 2, 2 x 4, and so on to 64 x 64.
+// Chooses the extents of a tile. It starts as one element, and grows along whichever axis lengthens the runs that are
+// shortest: fourfold at first, and then twofold. A transpose of floats ends at 64 x 64.
 #pragma once
 
 #include <gpukit/detail/shapes/tile_plan.cuh>
@@ -137,6 +137,10 @@ private:
         if (stride(a, d) == 0) consider(d, bytes / tuning::broadcast_bytes_per_run);
       }
     }
+    // An axis that repeats every array takes no room, but still takes time, and must stay within a small_divisor.
+    int places = 1;
+    for (int d = 0; d < axes.rank; ++d) places *= extent[d];
+    best.bytes = larger(best.bytes, places);
     return best;
   }
 

@@ -22,8 +22,8 @@ struct transform_policy<tile_policy<Rows, Cols, Threads>> {
   static constexpr tile_request request{Threads, Cols, Rows, default_shared_bytes};
 };
 
-/// Whether to go straight from memory to memory: if vectors cover long rows in every array, or if the output's rows are
-/// as short as the inputs', so that a tile would have no longer runs to write.
+/// Whether to go straight from memory to memory: if vectors cover long rows in every array; or if all rows are
+/// contiguous and the output has gaps between its own, so that a tile would have no longer runs to write.
 template <int N, int Operands>
 bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arrays) {
   const axis<Operands> row = axes.pop_back();

@@ -18,8 +18,7 @@ bool swap_square(const array_info& matrix, cudaStream_t stream) {
   if (axes.rank > 2 && axes.axes[2].extent > chunk_bytes) return false; // a tile would cut the elements
 
   tile_request request = transform_policy<Policy>::request;
-  const int usual =
-      static_cast<int>(ceil_power_of_two(std::sqrt(tuning::tile_bytes / 2 / matrix.element_bytes) + 1) / 2);
+  const int usual = static_cast<int>(floor_power_of_two(std::sqrt(tuning::tile_bytes / 2 / matrix.element_bytes)));
   request.most_bytes = INT32_MAX; // the planner would shrink one side alone
   for (int side = request.input_run > 0 ? smaller(request.input_run, request.output_run) : usual; side > 0; side /= 2) {
     request.input_run = request.output_run = side;

@@ -57,6 +57,7 @@ inline constexpr float restart_cost = 64;      ///< for a result or a column tha
 inline constexpr float merge_cost = 4;         ///< and for each byte of its state
 inline constexpr float index_cost = 0.3F;      ///< for an element whose index counts, there
 inline constexpr float loose_cost = 3;         ///< for a loose element of a row
+inline constexpr int loose_for_sector = 32;    ///< loose elements that cost as much as one with a sector to itself
 inline constexpr int loose_for_run = 3;        ///< loose elements that cost as much as starting a run
 inline constexpr float staging_cost = 0.1F;    ///< for a byte that goes through shared memory
 inline constexpr float tile_start_cost = 9e5F; ///< for planning tiles, and their longer way
@@ -65,6 +66,10 @@ inline constexpr float tile_start_cost = 9e5F; ///< for planning tiles, and thei
 /// [rows of N x k; drawn axes]
 inline constexpr int fold_threads = 128;
 inline constexpr int fold_room_bytes = 43 << 10;
+constexpr int fold_tile_bytes(int room) { return room * 3 / 4; } ///< the rest is for the padding
+
+/// Columns and tiles keep a state for each thread in shared memory. With larger ones, too few threads would fit.
+inline constexpr int most_shared_state_bytes = 512;
 
 /// A thread takes this many bytes of a line at once, in at most 16 elements. A line of fewer than two such vectors
 /// gives way to a longer axis. [rows of N x k, argmax]

@@ -6,8 +6,8 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail::tuning {
 
-/// Few threads with long loops spend less on finding their places. Shared memory holds eight such blocks on an SM, so
-/// they may have the registers of that many. [transpose odd; policy sweep/transpose]
+/// Few threads with long loops spend less on finding their places. An SM has registers for eight such blocks, which
+/// small tiles allow; shared memory holds six of the largest. [transpose odd; policy sweep/transpose]
 inline constexpr int tile_threads = 128;
 inline constexpr int tile_threads_on_sm = 1024;
 
