@@ -22,15 +22,15 @@ def work_of(race):
     name = race["name"]
     if race.get("bytes", 0) < 256 << 20:
         return None
-    if found := re.match(r"(sum|minmax|argmax)\b[^/]*/(\w+) \w+( random[\w, ]*)?/", name):
-        if dtype := TYPES.get(found[2]):
-            return found[1], dtype, (int(race["bytes"]) * 8 // int(found[2][1:]),), 0
-    if found := re.match(r"(?:rows|columns|middle)[^/]*, (\w+)/(\w+) (\d+) x (\d+) x (\d+)/", name):
-        if dtype := TYPES.get(found[2]):
-            return found[1], dtype, tuple(map(int, found.groups()[2:])), 1
-    if found := re.match(r"(?:transpose|permute)[^/]*/(\d+)B ([\dx]+) (\d+)/", name):
-        if dtype := TYPES_BY_SIZE.get(found[1]):
-            return "permute", dtype, tuple(map(int, found[2].split("x"))), tuple(map(int, found[3]))
+    found = re.match(r"(sum|minmax|argmax)\b[^/]*/(\w+) \w+( random[\w, ]*)?/", name)
+    if found and (dtype := TYPES.get(found[2])):
+        return found[1], dtype, (int(race["bytes"]) * 8 // int(found[2][1:]),), 0
+    found = re.match(r"(?:rows|columns|middle)[^/]*, (\w+)/(\w+) (\d+) x (\d+) x (\d+)/", name)
+    if found and (dtype := TYPES.get(found[2])):
+        return found[1], dtype, tuple(map(int, found.groups()[2:])), 1
+    found = re.match(r"(?:transpose|permute)[^/]*/(\d+)B ([\dx]+) (\d+)/", name)
+    if found and (dtype := TYPES_BY_SIZE.get(found[1])):
+        return "permute", dtype, tuple(map(int, found[2].split("x"))), tuple(map(int, found[3]))
     return None
 
 

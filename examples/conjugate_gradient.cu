@@ -1,7 +1,7 @@
 // Conjugate gradients for a tridiagonal system. One iteration is captured once and replayed, and its scalars never
 // leave the GPU.
 #include <gpukit/elementwise.cuh>
-#include <gpukit/reduce.cuh>
+#include <gpukit/fused.cuh>
 
 #include <thrust/device_vector.h>
 
@@ -17,6 +17,7 @@ struct add_scaled {
 
 int main() try {
   using gpukit::view, gpukit::zip;
+  namespace ops = gpukit::ops;
   constexpr int n = 1 << 20;
   thrust::device_vector<double> x(n, 0);
   thrust::device_vector<double> r(n, 1); // the residual, which starts as the right-hand side
@@ -30,20 +31,21 @@ int main() try {
 
   cudaStream_t stream{};
   gpukit::check(cudaStreamCreate(&stream));
-  const auto dot = [&](const auto& a, const auto& b, double* out) {
-    gpukit::reduce_into(gpukit::map(zip(a, b), cuda::std::multiplies<>{}), out, gpukit::ops::sum{}, stream);
+  const auto squares = ops::mapped([] __host__ __device__(double v) { return v * v; }, ops::sum{});
+  const auto products = ops::mapped(cuda::std::multiplies<>{}, ops::sum{});
+  const auto row_and_p = [] __host__ __device__(double left, double middle, double right) {
+    return cuda::std::make_tuple(3 * middle - left - right, middle);
   };
-  const auto matrix_row = [] __device__(double left, double middle, double right) { return 3 * middle - left - right; };
   gpukit::fill(p, 1, stream);
+  gpukit::reduce_into(r, rr, squares, stream);
 
   gpukit::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  gpukit::transform(zip(view(padded.data(), n), p, view(padded.data() + 2, n)), ap, matrix_row, stream);
-  dot(r, r, rr);
-  dot(p, ap, pap);
+  gpukit::transform_then_reduce(zip(view(padded.data(), n), p, view(padded.data() + 2, n)), zip(ap, gpukit::discard),
+                                row_and_p, pap, products, stream);
   gpukit::transform(zip(x, p), x, add_scaled{rr, pap, 1}, stream);
-  gpukit::transform(zip(r, ap), r, add_scaled{rr, pap, -1}, stream);
-  dot(r, r, next_rr);
+  gpukit::transform_then_reduce(zip(r, ap), r, add_scaled{rr, pap, -1}, next_rr, squares, stream);
   gpukit::transform(zip(r, p), p, add_scaled{next_rr, rr, 1}, stream);
+  gpukit::check(cudaMemcpyAsync(rr, next_rr, sizeof(double), cudaMemcpyDeviceToDevice, stream));
   cudaGraph_t graph{};
   gpukit::check(cudaStreamEndCapture(stream, &graph));
   cudaGraphExec_t iteration{};

@@ -1,5 +1,6 @@
-// Quantises bfloat16 rows to int8 by each row's largest magnitude, with no trip to the host.
+// Quantises bfloat16 rows to int8 by each row's largest magnitude, in one pass.
 #include <gpukit/elementwise.cuh>
+#include <gpukit/fused.cuh>
 #include <gpukit/minmax.cuh>
 
 #include <thrust/device_vector.h>
@@ -16,11 +17,11 @@ int main() try {
   const auto weights = gpukit::view(storage.data(), rows, cols);
 
   const auto magnitude = [] __host__ __device__(__nv_bfloat16 x) { return fabsf(__bfloat162float(x)); };
-  gpukit::reduce_axis(gpukit::map(weights, magnitude), 1, largest, gpukit::ops::max{});
-  gpukit::transform(gpukit::zip(weights, gpukit::broadcast(largest, weights, 0)),
-                    gpukit::view(quantised.data(), rows, cols), [] __device__(__nv_bfloat16 x, float limit) {
-                      return limit > 0 ? __float2int_rn(__bfloat162float(x) * (127 / limit)) : 0;
-                    });
+  gpukit::reduce_then_transform(weights, 1, largest, gpukit::ops::mapped(magnitude, gpukit::ops::max{}),
+                                gpukit::view(quantised.data(), rows, cols),
+                                [] __device__(__nv_bfloat16 x, float limit) {
+                                  return limit > 0 ? __float2int_rn(__bfloat162float(x) * (127 / limit)) : 0;
+                                });
 
   const auto [low, high] = gpukit::minmax(quantised);
   std::printf("the quantised weights run from %d to %d\n", low, high);

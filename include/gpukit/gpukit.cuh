@@ -8,6 +8,7 @@
 #include <gpukit/block.cuh>
 #include <gpukit/elementwise.cuh>
 #include <gpukit/exact_sum.cuh>
+#include <gpukit/fused.cuh>
 #include <gpukit/minmax.cuh>
 #include <gpukit/moments.cuh>
 #include <gpukit/reduce.cuh>

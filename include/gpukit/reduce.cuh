@@ -6,7 +6,8 @@
 #else
 
 #include <gpukit/block.cuh>
-#include <gpukit/detail/operators/adaptors.cuh>
+#include <gpukit/detail/operators/functor_adaptors.cuh>
+#include <gpukit/detail/operators/logsumexp.cuh>
 #include <gpukit/detail/operators/sum.cuh>
 #include <gpukit/detail/reduce/launch.cuh>
 #include <gpukit/detail/shapes/axis_choice.cuh>
@@ -36,7 +37,8 @@ auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStrea
 
 /// The output of reduce_axis, with only the kept axes. It may also have come with the reduced ones, as unit axes; and
 /// where no axis is kept, any array of one element serves.
-inline array_info results_array(const char* function, const array_info& out, const shape& input, unsigned reduced) {
+inline array_info results_array(const char* function, const char* name, const array_info& out, const shape& input,
+                                unsigned reduced) {
   array_info results = out;
   results.shape = selected(input, ~reduced);
   if (results.shape.rank == 0 && out.shape.size() == 1) return results;
@@ -51,7 +53,7 @@ inline array_info results_array(const char* function, const array_info& out, con
       }
     }
   }
-  check_shape(function, "out", out.shape, expected);
+  check_shape(function, name, out.shape, expected);
   return results;
 }
 
@@ -96,7 +98,7 @@ void reduce_axis(Input&& input, const detail::axis_choice& axes, Output&& out, c
   const detail::checked_call call(function, detail::reads("input", source), detail::writes("out", target));
   const detail::shape shape = source.shape();
   const unsigned mask = axes.mask(function, shape);
-  const detail::array_info results = detail::results_array(function, target.describe(), shape, mask);
+  const detail::array_info results = detail::results_array(function, "out", target.describe(), shape, mask);
   detail::check_has_elements<decltype(reduction)>(function, detail::selected(shape, mask).size(), shape);
   if (results.shape.size() == 0) return;
   call.check_memory(stream.get());

@@ -44,7 +44,8 @@ TEST_CASE("an output may keep the reduced axes, with extent 1", "[gpu]") {
 
 TEST_CASE("a long reduced axis may have stride 0", "[gpu]") {
   test::require_gpu();
-  const device_array<int> ones(host_array<int>(1024, 1));
+  const device_array<int> ones(1024);
+  gpukit::fill(ones, 1);
   const device_array<int64_t> out(2);
   gpukit::reduce_axis(gpukit::strided<3>(ones.data(), {1 << 16, 256, 2}, {0, 4, 1}), {0, 1}, out, ops::sum{});
   CHECK((out.to_host() == host_array<int64_t>{1 << 24, 1 << 24}));

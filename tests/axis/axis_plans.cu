@@ -86,7 +86,7 @@ TEST_CASE("an axis of stride 0 is cut into tiles like any other") {
     r.arrays[0].stride[0] = 0;
     const axis_problem<1> problem(s, r.arrays, 1, {false, false, false});
     tiled_fold_plan<1, 3> plan;
-    REQUIRE(tiled_fold_planner<1, 3>(problem, false, {threads, 8, 132, 4, 8, 1024}).plan(plan, 32 << 10));
+    REQUIRE(tiled_fold_planner<1, 3>(problem, {threads, 8, 132, 4, 8, 1024}).plan(plan, 32 << 10));
     CHECK(plan.line.extent < 1 << 16);
     CHECK(plan.splits > 100);
   }

@@ -105,8 +105,8 @@ template <int Bytes>
 sample follow_tiles(const problem& p) {
   constexpr int threads = tuning::fold_threads;
   tiled_fold_plan<1, rank + 1> plan;
-  REQUIRE(tiled_fold_planner<1, rank + 1>(p, false, budget(threads, smaller(32 / Bytes, 16)))
-              .plan(plan, tuning::fold_room_bytes));
+  REQUIRE(
+      tiled_fold_planner<1, rank + 1>(p, budget(threads, smaller(32 / Bytes, 16))).plan(plan, tuning::fold_room_bytes));
   const auto tile = plan.grid.place(0);
   sample block{"tiles"};
   for (int t = 0; t < threads; ++t) {

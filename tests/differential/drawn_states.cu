@@ -11,6 +11,8 @@ TEST_CASE("drawn moments of long integers", "[gpu]") { check_reduction<std::int6
 
 TEST_CASE("drawn moments of doubles", "[gpu]") { check_reduction<double>(ops::moments{}); }
 
+TEST_CASE("drawn logsumexp of floats", "[gpu]") { check_reduction<float>(ops::logsumexp{}); }
+
 TEST_CASE("drawn folds in order", "[gpu]") { check_reduction<test::affine>(test::compose_affines()); }
 
 TEST_CASE("drawn reductions with a user's workspace", "[gpu]") { check_reduction<short>(test::count_endings{}); }

@@ -24,7 +24,7 @@ void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* h
   gpukit::max(view(points, 1));                                 // error: extremes of real numbers and integers
   gpukit::exact_sum(view(ints, 1));                             // error: sums of integers are exact already
   gpukit::reduce(view(floats, 1), gpukit::plus{});              // error: takes a reduction here
-  gpukit::sum(gpukit::map(view(floats, 1), of_a_point{}));      // error: must take the source's elements
+  gpukit::sum(gpukit::map(view(floats, 1), of_a_point{}));      // error: must take the values that it is given
   gpukit::fill(view(constants, 1), 0);                          // error: array of const elements
   gpukit::fill(view(points, 1), 0);                             // error: a value that converts
   gpukit::reduce_into(view(ints, 1), ints, ops::sum{});         // error: takes it without loss
@@ -40,5 +40,6 @@ void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* h
   gpukit::reduce_into(view(floats, 1), view(floats, 1), ops::sum{});                     // error: view.data_handle
   view(std::vector<float>().begin(), 1);                                                 // error: in place of an iterator
   gpukit::sum(gpukit::map(view(floats, 1), [] __device__(float x) { return x; }));       // error: make it __host__ __device__
+  gpukit::reduce(view(floats, 1), ops::then(ops::max{}, [] __device__(float x) { return x; })); // error: wrap it in cuda::proclaim_return_type
   gpukit::transpose(gpukit::map(view(points, 1, 1), of_a_point{}), view(floats, 1, 1));  // error: with gpukit::transform
 }

@@ -140,6 +140,19 @@ bool is_right(gpukit::ops::moments, gpukit::moments_result result, elements<T> i
   return is_near(result.squared_deviations, squares, 1e-10L * squares);
 }
 
+template <class Real, class T>
+bool is_right(gpukit::ops::logsumexp, gpukit::logsumexp_result<Real> result, elements<T> in) {
+  const long double max = exactly(in[first_extreme(in, 1, false, false)]);
+  if (!std::isfinite(max))
+    return is_near(result.value(), max, 0) && (max < 0 ? result.sum == 0 : std::isnan(result.sum));
+  long double sum = 0;
+  for (std::int64_t i = 0; i < in.count; ++i) sum += std::exp(static_cast<double>(exactly(in[i]) - max));
+  const long double error = sizeof(Real) == 8 ? 1e-11L : 1e-5L;
+  const long double value = max + std::log(sum);
+  return result.max == max && is_near(result.sum, sum, error * sum) &&
+         is_near(result.value(), value, error * (1 + std::abs(value)));
+}
+
 inline auto compose_affines() { return gpukit::ops::in_order(affine{1, 0}, then{}); }
 
 inline bool is_right(decltype(compose_affines()), affine result, elements<affine> in) {
@@ -190,7 +203,7 @@ bool is_right(const gpukit::detail::without_nan<Op>& skipping, const Result& res
 }
 
 template <std::size_t Part = 0, class... Ops, class Results, class T>
-bool is_right(const gpukit::detail::fused<Ops...>& all, const Results& results, elements<T> in) {
+bool is_right(const gpukit::detail::several<Ops...>& all, const Results& results, elements<T> in) {
   if constexpr (Part + 1 < sizeof...(Ops)) {
     if (!is_right<Part + 1>(all, results, in)) return false;
   }

@@ -29,6 +29,13 @@ struct spread {
   }
 };
 
+struct unless_alone {
+  template <class T, class Result>
+  __device__ T operator()(T x, const Result& result) const {
+    return result.sum > 1 ? x : T{};
+  }
+};
+
 template <class T>
 void use_everything(T* data) {
   const auto matrix = view(data, 2, 3);
@@ -41,6 +48,8 @@ void use_everything(T* data) {
   reduce_each_way(data, ops::sum{});
   reduce_each_way(data, ops::minmax{});
   reduce_each_way(data, ops::argmax{});
+  gpukit::reduce_then_transform(matrix, 1, gpukit::discard, ops::logsumexp{}, matrix, unless_alone{});
+  gpukit::transform_then_reduce(gpukit::zip(matrix, matrix), matrix, gpukit::plus{}, data, ops::max{});
   own_kernel<<<1, 64>>>(data);
 }
 

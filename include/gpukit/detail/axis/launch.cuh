@@ -2,11 +2,11 @@
 #pragma once
 
 #include <gpukit/detail/axis/columns.cuh>
+#include <gpukit/detail/axis/job.cuh>
 #include <gpukit/detail/axis/route.cuh>
 #include <gpukit/detail/axis/rows.cuh>
 #include <gpukit/detail/axis/tiled.cuh>
 #include <gpukit/detail/core/policy.cuh>
-#include <gpukit/detail/device/plan_walk.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -32,7 +32,7 @@ class axis_launcher {
 public:
   axis_launcher(const Reduction& reduction, const Source& source, unsigned reduced, const array_info& out,
                 cudaStream_t stream)
-      : reduction_(reduction), source_(source), stream_(stream), p_(face_forward(reduced, out)) {}
+      : reduction_(reduction), stream_(stream), job_(source, reduced, out) {}
 
   /// Takes the cheapest kernel that can do the work. Rows always can.
   void run() const {
@@ -60,13 +60,13 @@ public:
       const block_budget block = budget<kernel>(
           threads, unroll, smaller(tuning::fold_tile_bytes(room) + threads * own_bytes, default_shared_bytes));
       plan_type plan;
-      if (!tiled_fold_planner<traits.arrays, traits.rank + 1>(p_, Reduction::ordered, block).plan(plan, room))
-        return false;
+      if (!tiled_fold_planner<traits.arrays, traits.rank + 1>(p_, block).plan(plan, room)) return false;
       const int shared_bytes = plan.shared_bytes + threads * (plan.is_solo() ? workspace_bytes : own_bytes);
-      with_scratch(
-          stream_, plan.splits > 1 ? plan.blocks() * plan.loops.value() * state_bytes : 0, [&](scratch memory) {
-            launch<kernel>({grid(plan.blocks()), threads, shared_bytes}, stream_, plan, reduction_, source_, memory);
-          });
+      with_scratch(stream_, plan.splits > 1 ? plan.blocks() * plan.loops.value() * state_bytes : 0,
+                   [&](scratch memory) {
+                     launch<kernel>({grid(plan.blocks()), threads, shared_bytes}, stream_, plan, reduction_,
+                                    job_.source, memory);
+                   });
       return true;
     } else {
       return false;
@@ -74,22 +74,7 @@ public:
   }
 
 private:
-  /// Flips the axes that run backwards through the input, where no result can tell.
-  problem face_forward(unsigned reduced, const array_info& out) {
-    const unsigned flipped = backward_axes(source_) & (Reduction::ordered || Reduction::uses_indices ? ~reduced : ~0U);
-    flip_arrays(source_, flipped);
-    const auto inputs = arrays_of(source_);
-    for (int a = 0; a < traits.arrays; ++a) arrays_[a] = inputs[a];
-    array_info& results = arrays_[traits.arrays] = out;
-    for (int d = 0, kept = 0; d < traits.rank; kept += (reduced >> d++ & 1) == 0 ? 1 : 0) {
-      if (((flipped & ~reduced) >> d & 1) == 0) continue;
-      results.address += (results.shape.extent[kept] - 1) * results.stride[kept];
-      results.stride[kept] = -results.stride[kept];
-    }
-    return {source_.shape(), arrays_, reduced, {traits.uses_indices, Reduction::uses_indices, Reduction::ordered}};
-  }
-
-  [[nodiscard]] char* out() const { return reinterpret_cast<char*>(arrays_[traits.arrays].address); }
+  [[nodiscard]] char* out() const { return reinterpret_cast<char*>(p_.arrays[traits.arrays].address); }
 
   static index_t grid(index_t blocks) {
     if (blocks > max_grid_blocks) reject("reduce_axis", "out has more elements than one launch can compute");
@@ -119,7 +104,7 @@ private:
       with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * plan.panel_results() * state_bytes : 0,
                    [&](scratch memory) {
                      launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream_, reduction_,
-                                    source_, plan, memory, out());
+                                    job_.source, plan, memory, out());
                    });
       return true;
     } else {
@@ -137,7 +122,7 @@ private:
         reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
     const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, wanted::unroll, threads * workspace_bytes));
     with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
-      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream_, reduction_, source_, plan,
+      launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream_, reduction_, job_.source, plan,
                      memory, out());
     });
   }
@@ -149,10 +134,9 @@ private:
   }
 
   const Reduction& reduction_;
-  Source source_;
   known_stream stream_;
-  array_info arrays_[traits.arrays + 1];
-  problem p_;
+  axis_job<Reduction, Source> job_;
+  const problem& p_ = job_.problem;
 };
 
 } // namespace detail

@@ -26,9 +26,11 @@ struct axis_problem {
     bool indices;         ///< the source uses each element's index
     bool reduced_indices; ///< the reduction uses each element's index over the reduced axes
     bool order;
-  };
+    int outputs = 0; ///< the first arrays, which the source writes
+  } needed;
 
-  axis_problem(const shape& s, const array_info* described, unsigned mask, needs needed) : arrays(described) {
+  axis_problem(const shape& s, const array_info* described, unsigned mask, needs given)
+      : arrays(described), needed(given) {
     auto all = axes_of<operands>(s, arrays, Arrays, needed.indices);
     one_layout = Arrays > 0 && number_by_position(all, needed.indices);
     dense = one_layout && fills_memory(all);

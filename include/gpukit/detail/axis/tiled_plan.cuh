@@ -66,13 +66,13 @@ template <int Arrays, int Rank>
 class tiled_fold_planner {
   using problem = axis_problem<Arrays>;
   using plan_type = tiled_fold_plan<Arrays, Rank>;
-  using shape_type = tile_shape<Arrays + 1, problem::operands>;
   using layout_type = tile_layout<Arrays + 1, problem::operands>;
 
 public:
+  using shape_type = tile_shape<Arrays + 1, problem::operands>;
+
   /// budget.unroll is the elements that a thread takes at once. Precondition: neither side is empty.
-  tiled_fold_planner(const problem& p, bool in_order, const block_budget& budget)
-      : p_(p), in_order_(in_order), budget_(budget), axes_(p.kept) {
+  tiled_fold_planner(const problem& p, const block_budget& budget) : p_(p), budget_(budget), axes_(p.kept) {
     for (const auto& a : p.reduced) axes_.push_back(a);
     if (p.reduced.rank == 0) axes_.push_back({1, {}});
     for (int a = 0; a < Arrays; ++a) element_bytes_ += p.arrays[a].element_bytes;
@@ -80,60 +80,74 @@ public:
 
   /// False if no tile fits in `room` bytes, or there would be too many.
   bool plan(plan_type& plan, int room) const {
-    for (int bytes = tile_bytes_for(axes_.size() * element_bytes_, tuning::fold_tile_bytes(room)); bytes > 0;
-         bytes /= 2) {
-      const shape_type shape = choose_shape(bytes);
-      const layout_type layout(shape, 0, false);
-      if (layout.tiles() > INT32_MAX) return false;
-      const axis_order lanes = order_results(shape);
-      warp_pattern warp;
-      for (const int d : lanes) warp.push_back(d, layout.extent(d));
-      for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) warp.push_back(d, layout.extent(d));
-      shared_box boxes[Arrays];
-      int shared_bytes = 0;
-      for (int a = 0; a < Arrays; ++a)
-        shared_bytes += (boxes[a] = layout.place(a, warp.axes, 0)).bytes + 3 * chunk_bytes;
-      if (shared_bytes > room) continue;
-
-      layout.describe(plan.grid);
-      for (int a = 0; a < Arrays; ++a) layout.describe(a, boxes[a], budget_.threads, plan.shared_bytes, plan.arrays[a]);
-      plan_loops(layout, boxes, lanes, plan);
-      plan_lines(layout, boxes, plan);
-      plan_splits(shape, plan);
-      return true;
-    }
-    return false;
+    int bytes = tile_bytes_for(axes_.size() * element_bytes_, tuning::fold_tile_bytes(room));
+    while (bytes > 0 && !lay_out(choose_shape(bytes), 0, plan, room)) bytes /= 2;
+    return bytes > 0;
   }
 
-private:
-  [[nodiscard]] bool is_kept(int d) const { return d < p_.kept.rank; }
+  /// The plan for one shape, with teams of at most `members`; or, for 0, of as many as the block has.
+  bool lay_out(const shape_type& shape, int members, plan_type& plan, int room) const {
+    const layout_type layout(shape, p_.needed.outputs, tiling::in_order);
+    const axis_order lanes = order_results(shape);
+    warp_pattern warp;
+    int results = 1;
+    for (const int d : lanes) {
+      warp.push_back(d, layout.extent(d));
+      results *= layout.extent(d);
+    }
+    if (members == 0) members = larger(budget_.threads / results, 1);
+    const line_cut cut = cut_lines(layout, members);
+    warp.push_back(cut.axis, cut.lines);
+    for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) warp.push_back(d, d == cut.axis ? 1 : layout.extent(d));
 
-  [[nodiscard]] shape_type choose_shape(int bytes) const {
+    shared_box boxes[Arrays];
+    int shared_bytes = 0;
+    for (int a = 0; a < Arrays; ++a) shared_bytes += (boxes[a] = layout.place(a, warp.axes, 0)).bytes + 3 * chunk_bytes;
+    if (shared_bytes > room || layout.tiles() > INT32_MAX) return false;
+
+    layout.describe(plan.grid);
+    for (int a = 0; a < Arrays; ++a) layout.describe(a, boxes[a], budget_.threads, plan.shared_bytes, plan.arrays[a]);
+    plan_loops(layout, boxes, lanes, results, plan);
+    plan_lines(layout, boxes, cut, members, plan);
+    plan_splits(shape, plan);
+    return true;
+  }
+
+  /// A tile with the reduced axes whole if `takes_results_whole`, and then with at most so many places of each kind.
+  [[nodiscard]] shape_type grow_shape(int bytes, bool takes_results_whole, index_t most_kept,
+                                      index_t most_reduced) const {
     shape_type shape(axes_, p_.arrays);
-    const index_t for_each_thread = larger(bytes / element_bytes_ / budget_.threads, 1);
-    const bool takes_results_whole = p_.reduced.size() <= for_each_thread;
     for (int d = p_.kept.rank; d < axes_.rank && takes_results_whole; ++d)
       shape.extent[d] = static_cast<int>(axes_.axes[d].extent);
-    // Large states are costly to merge, so where there are results enough, each has one thread.
-    const bool avoids_teams = budget_.state_bytes > tuning::unrolled_state_bytes &&
-                              p_.kept.size() >= index_t{budget_.wave()} * budget_.threads;
-
     float weights[Arrays + 1];
-    for (int a = 0; a <= Arrays; ++a) weights[a] = run_weight(p_.arrays[a], a < Arrays);
+    for (int a = 0; a <= Arrays; ++a) weights[a] = run_weight(p_.arrays[a], a >= p_.needed.outputs && a < Arrays);
     // The reduced axes then grow last, but each run of the input is still read once for each of their places.
     if (!takes_results_whole) weights[Arrays] *= tuning::partial_write_cost / p_.reduced.size();
     shape.grow(bytes, weights, [&](int d) {
       index_t alike = 1; // the tile's other kept places, or its other reduced ones
       for (int other = 0; other < axes_.rank; ++other) {
         if (other == d || is_kept(other) != is_kept(d)) continue;
-        if (in_order_ && other > d && !is_kept(d) && !shape.is_whole(other)) return index_t{1}; // a tile is one stretch
+        // In order, a tile is one stretch.
+        if (p_.needed.order && other > d && !is_kept(d) && !shape.is_whole(other)) return index_t{1};
         alike *= shape.extent[other];
       }
-      const bool is_limited = is_kept(d) ? !takes_results_whole : avoids_teams;
-      return is_limited ? smaller(axes_.axes[d].extent, (is_kept(d) ? budget_.threads : for_each_thread) / alike)
-                        : axes_.axes[d].extent;
+      return smaller(axes_.axes[d].extent, (is_kept(d) ? most_kept : most_reduced) / alike);
     });
     return shape;
+  }
+
+  static constexpr index_t any_number = INT32_MAX;
+
+private:
+  [[nodiscard]] bool is_kept(int d) const { return d < p_.kept.rank; }
+
+  [[nodiscard]] shape_type choose_shape(int bytes) const {
+    const index_t for_each_thread = larger(bytes / element_bytes_ / budget_.threads, 1);
+    if (p_.reduced.size() <= for_each_thread) return grow_shape(bytes, true, any_number, any_number);
+    // Large states are costly to merge, so where there are results enough, each has one thread.
+    const bool avoids_teams = budget_.state_bytes > tuning::unrolled_state_bytes &&
+                              p_.kept.size() >= index_t{budget_.wave()} * budget_.threads;
+    return grow_shape(bytes, false, budget_.threads, avoids_teams ? for_each_thread : any_number);
   }
 
   /// Neighbouring lanes write neighbouring results, unless those are so few that reading matters more.
@@ -152,11 +166,10 @@ private:
   }
 
   /// Loops run along the longest kept axis, which enough threads take in turn to fill the block and each warp.
-  void plan_loops(const layout_type& layout, const shared_box* boxes, const axis_order& lanes, plan_type& plan) const {
+  void plan_loops(const layout_type& layout, const shared_box* boxes, const axis_order& lanes, int results,
+                  plan_type& plan) const {
     int longest = -1;
-    int results = 1;
     for (const int d : lanes) {
-      results *= layout.extent(d);
       if (longest < 0 || layout.extent(d) > layout.extent(longest)) longest = d;
     }
     plan.loop_step.shared[plan_type::along] = 1;
@@ -175,25 +188,35 @@ private:
       (plan.loop_step = {}).advance(step, phases);
     }
     plan.loops = divisor<int>(plan.starts.size(0));
-    plan.members = larger(budget_.threads / results, 1); // at most
   }
 
-  void plan_lines(const layout_type& layout, const shared_box* boxes, plan_type& plan) const {
-    // Lines run along the innermost axis if it is long enough for whole vectors, and otherwise along the longest.
-    int line_axis = axes_.rank - 1;
+  /// The axis that lines run along, and how many they are along it.
+  struct line_cut {
+    int axis;
+    int lines;
+  };
+
+  /// Lines run along the innermost axis if it is long enough for whole vectors, and otherwise along the longest.
+  [[nodiscard]] line_cut cut_lines(const layout_type& layout, int most_members) const {
+    int axis = axes_.rank - 1;
     int places = 1;
     for (int d = axes_.rank - 1; d >= p_.kept.rank; --d) {
       places *= layout.extent(d);
-      const bool is_short =
-          layout.extent(line_axis) < smaller(layout.extent(d), tuning::vectors_in_line * budget_.unroll);
-      if (is_short && !in_order_) line_axis = d;
+      const bool is_short = layout.extent(axis) < smaller(layout.extent(d), tuning::vectors_in_line * budget_.unroll);
+      if (is_short && !p_.needed.order) axis = d;
     }
+    const int length = layout.extent(axis);
+    return {axis, larger(smaller(most_members / (places / length), length / budget_.unroll), 1)};
+  }
+
+  void plan_lines(const layout_type& layout, const shared_box* boxes, line_cut cut, int most_members,
+                  plan_type& plan) const {
+    const int line_axis = cut.axis;
     const int length = layout.extent(line_axis);
-    const int most_members = plan.members;
-    int cuts = larger(smaller(most_members / (places / length), length / budget_.unroll), 1);
+    int cuts = cut.lines;
 
     // The lines of an axis interleave, which spares the banks, unless their elements must be neighbours.
-    const bool interleaves = !in_order_ && boxes[0].stride[line_axis] != p_.arrays[0].element_bytes;
+    const bool interleaves = !p_.needed.order && boxes[0].stride[line_axis] != p_.arrays[0].element_bytes;
     plan.line_span = length;
     if (cuts > 1 && !interleaves) { // an odd number of vectors, for the banks again
       plan.line_span = static_cast<int>(ceil_div(length, cuts * budget_.unroll) | 1) * budget_.unroll;
@@ -229,7 +252,6 @@ private:
   }
 
   const problem& p_;
-  bool in_order_;
   block_budget budget_;
   axis_list<problem::operands> axes_; ///< the kept ones, and then the reduced
   int element_bytes_ = 0;

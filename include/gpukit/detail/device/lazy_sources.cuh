@@ -10,6 +10,7 @@ namespace detail {
 
 /// Stands in a zip for an output that is not wanted.
 struct discard_t {
+  using element = discard_t;
   static constexpr source_traits traits{};
 
   template <class Visit>
@@ -149,9 +150,11 @@ template <class F, class... Arguments>
 struct mapped_element {
   static_assert(!hides_result<F>, "the host must know what this __device__ lambda returns: make it "
                                   "__host__ __device__, or wrap it in cuda::proclaim_return_type<T>");
-  static_assert(is_valid<call_result, F, Arguments...>, "the functor of gpukit::map must take the source's elements");
+  static_assert(is_valid<call_result, F, Arguments...>,
+                "the functor of gpukit::map, ops::mapped or ops::then must take the values that it is given");
   using type = call_result<F, Arguments...>;
-  static_assert(!cuda::std::is_void_v<type>, "the functor of gpukit::map must return a value");
+  static_assert(!cuda::std::is_void_v<type>,
+                "the functor of gpukit::map, ops::mapped or ops::then must return a value");
 };
 
 template <class Source, class F>
@@ -222,6 +225,8 @@ struct broadcast_source : array_source<T, Rank, false> {
     } else if constexpr (Cursor::alignment == aligned::lead) {
       const char* first = this->template address<Broadcast>(at);
       return place<Cursor::size>{first, at.step(Broadcast, sizeof(T)) == 0, *reinterpret_cast<const stored*>(first)};
+    } else if constexpr (Cursor::alignment == aligned::held) { // the cache serves as well as a copy would
+      return at.template load_broadcast<Broadcast, stored>(this->template address<Broadcast>(at));
     } else {
       return array::template fetch<Broadcast>(at);
     }

@@ -19,6 +19,7 @@ cuda::std::array<array_info, Source::traits.arrays> arrays_of(Source source) {
     info.is_broadcast = array::traits.broadcasts > 0;
     info.vectors = info.is_broadcast ? if_misaligned::avoid : shifts ? if_misaligned::shift : if_misaligned::gather;
   });
+  for (int a = 0; a < Source::traits.outputs; ++a) arrays[a].vectors = if_misaligned::avoid;
   return arrays;
 }
 

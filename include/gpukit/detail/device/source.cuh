@@ -29,6 +29,7 @@ struct source_traits {
   bool uses_indices = false;
   int broadcasts = 0;
   int alignment = widest_access; ///< the least of any array
+  int outputs = 0;               ///< the first of the arrays, which a with_target writes
 
   constexpr source_traits operator+(const source_traits& other) const {
     return {larger(rank, other.rank),           arrays + other.arrays,         bytes + other.bytes,
@@ -72,16 +73,21 @@ struct loose_elements {
   __device__ const T& operator[](int i) const { return values[i]; }
 };
 
-template <class T, class Distance, int... Each>
-__device__ loose_elements<T, sizeof...(Each)> gather(const char* first, Distance distance,
-                                                     cuda::std::integer_sequence<int, Each...>) {
-  return {{*reinterpret_cast<const T*>(first + distance(Each))...}};
+template <class Value, int... Each>
+__device__ auto evaluate(Value value, cuda::std::integer_sequence<int, Each...>) {
+  return loose_elements<cuda::std::remove_cvref_t<decltype(value(0))>, sizeof...(Each)>{{value(Each)...}};
+}
+
+/// value(0) to value(N - 1), each computed once.
+template <int N, class Value>
+__device__ auto evaluate(Value value) {
+  return evaluate(value, cuda::std::make_integer_sequence<int, N>{});
 }
 
 /// N elements, of which number i lies distance(i) bytes after the first.
 template <class T, int N, class Distance>
 __device__ loose_elements<T, N> gather(const char* first, Distance distance) {
-  return gather<T>(first, distance, cuda::std::make_integer_sequence<int, N>{});
+  return evaluate<N>([&](int i) -> const T& { return *reinterpret_cast<const T*>(first + distance(i)); });
 }
 
 /// The distances of a cursor's elements in an array of T.
@@ -97,9 +103,8 @@ __device__ auto distances(const Cursor& at) {
 /// N neighbours, by wide accesses if they happen to be aligned.
 template <class T, int N>
 __device__ vec<T, N> load_or_gather(const char* address) {
-  const bool is_wide = reinterpret_cast<std::uintptr_t>(address) % vec<T, N>::access_bytes == 0;
-  return is_wide ? load_vector<T, N>(address)
-                 : packed<T, N>(gather<T, N>(address, [](int i) { return i * sizeof(T); }));
+  return is_wide<T, N>(address) ? load_vector<T, N>(address)
+                                : packed<T, N>(gather<T, N>(address, [](int i) { return i * sizeof(T); }));
 }
 
 /// What a T is loaded as. Masks from other libraries hold any byte, but compilers count on a bool being 0 or 1.
@@ -181,6 +186,8 @@ struct array_source {
       } else {
         return singly();
       }
+    } else if constexpr (Cursor::alignment == aligned::held) {
+      return at.template load<Operand, stored>(first);
     } else if constexpr (Cursor::alignment == aligned::element) {
       return singly();
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {

@@ -50,13 +50,13 @@ struct shared_mover {
   }
 };
 
-/// Copies each array of a source or a target, of which the first is operand `Operand`. The plan's room starts at the
-/// address `shared`. The whole block calls it.
-template <direction Way, int Operand, class Source, class Plan, class Place>
+/// Copies the first Count arrays of a source or a target, of which the first is operand `Operand`. The plan's room
+/// starts at the address `shared`. The whole block calls it.
+template <direction Way, int Operand, class Source, int Count = Source::traits.arrays, class Plan, class Place>
 __device__ void copy_tile(const Plan& plan, const Place& tile, int threads, int shared) {
   constexpr int word = smaller(Source::traits.alignment, chunk_bytes);
 #pragma unroll
-  for (int operand = Operand; operand < Operand + Source::traits.arrays; ++operand) {
+  for (int operand = Operand; operand < Operand + Count; ++operand) {
     tile_copy<Way, word, Plan::rank, shared_mover<Way>>(plan.arrays[operand - lead_operand], tile, operand, shared, {})
         .run(threadIdx.x, threads);
   }
@@ -67,6 +67,24 @@ __device__ inline void await_tile() {
   __pipeline_commit();
   __pipeline_wait_prior(0);
   __syncthreads();
+}
+
+/// Brings in the arrays of a source, without those that it writes.
+template <class Source, class Plan, class Place>
+__device__ void receive_tile(const Plan& plan, const Place& tile, int threads, int shared) {
+  constexpr int outputs = Source::traits.outputs;
+  copy_tile<direction::in, lead_operand + outputs, Source, Source::traits.arrays - outputs>(plan, tile, threads,
+                                                                                            shared);
+  await_tile();
+}
+
+/// Sends out the arrays that a source writes, if any, once all threads are done with them.
+template <class Source, class Plan, class Place>
+__device__ void send_tile(const Plan& plan, const Place& tile, int threads, int shared) {
+  if constexpr (Source::traits.outputs > 0) {
+    __syncthreads();
+    copy_tile<direction::out, lead_operand, Source, Source::traits.outputs>(plan, tile, threads, shared);
+  }
 }
 
 /// The place of N elements of a tile. The offset that may be long is their index.

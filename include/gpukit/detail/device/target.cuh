@@ -48,16 +48,28 @@ auto as_target(Output&& out) {
   }
 }
 
+/// A cursor that packs may be at a vector that is contiguous and aligned, but does not promise so.
+template <class Cursor>
+using packs_member = cuda::std::enable_if_t<Cursor::packs && (Cursor::size > 1)>;
+
 /// Stores value(0), value(1), ... at a cursor, converted to the array's type.
 template <int Operand, class T, int Rank, bool Contiguous, class Cursor, class Value>
 __device__ void store(const array_source<T, Rank, Contiguous>& array, const Cursor& at, Value value) {
+  constexpr int n = Cursor::size;
   char* address = array.template address<Operand>(at);
-  if constexpr (Cursor::alignment == aligned::lead) {
-    store_vector(address, make_vector<T, Cursor::size>([&](int i) { return detail::convert<T>(value(i)); }));
-  } else {
+  const auto converted = [&](int i) { return detail::convert<T>(value(i)); };
+  [[maybe_unused]] const auto store_singly = [&](auto element) {
 #pragma unroll
-    for (int i = 0; i < Cursor::size; ++i)
-      copy_into<T>(address + distances<Operand, T>(at)(i), detail::convert<T>(value(i)));
+    for (int i = 0; i < n; ++i) copy_into<T>(address + distances<Operand, T>(at)(i), element(i));
+  };
+  if constexpr (Cursor::alignment == aligned::lead) {
+    store_vector(address, make_vector<T, n>(converted));
+  } else if constexpr (is_valid<packs_member, Cursor>) {
+    const auto values = make_vector<T, n>(converted);
+    if (at.step(Operand, sizeof(T)) == sizeof(T) && is_wide<T, n>(address)) return store_vector(address, values);
+    store_singly([&](int i) { return values[i]; });
+  } else {
+    store_singly(converted);
   }
 }
 
@@ -67,9 +79,11 @@ __device__ void store(discard_t, const Cursor&, Value) {}
 template <class T>
 using tuple_size_member = decltype(cuda::std::tuple_size<T>::value);
 
-template <class Value, int... Each>
-__device__ auto evaluate(Value value, cuda::std::integer_sequence<int, Each...>) {
-  return loose_elements<cuda::std::remove_cvref_t<decltype(value(0))>, sizeof...(Each)>{{value(Each)...}};
+template <class Tuple, class... Targets>
+__device__ constexpr void check_one_for_each() {
+  static_assert(is_valid<tuple_size_member, Tuple>, "for a zip of outputs, the functor must return a cuda::std::tuple");
+  static_assert(cuda::std::tuple_size<Tuple>::value == sizeof...(Targets),
+                "the functor must return one value for each output in the zip, discarded ones too");
 }
 
 template <int Operand, class... Targets, class Cursor, class Value>
@@ -86,12 +100,40 @@ __device__ void store_parts(const Parts& parts, const Cursor& at, const Tuples& 
 /// Each value is a tuple, which is computed once for all the outputs.
 template <int Operand, class... Targets, class Cursor, class Value>
 __device__ void store(const zip_source<Targets...>& all, const Cursor& at, Value value) {
-  using tuple = cuda::std::remove_cvref_t<decltype(value(0))>;
-  static_assert(is_valid<tuple_size_member, tuple>, "for a zip of outputs, the functor must return a cuda::std::tuple");
-  static_assert(cuda::std::tuple_size<tuple>::value == sizeof...(Targets),
-                "the functor must return one value for each output in the zip, discarded ones too");
-  store_parts<Operand, 0>(all.sources, at, evaluate(value, cuda::std::make_integer_sequence<int, Cursor::size>{}));
+  check_one_for_each<cuda::std::remove_cvref_t<decltype(value(0))>, Targets...>();
+  store_parts<Operand, 0>(all.sources, at, evaluate<Cursor::size>(value));
 }
+
+/// A source whose walk also moves through a target. The first output leads, so that stores are aligned.
+template <class Target, class Source>
+struct with_target {
+  static constexpr source_traits traits = [] {
+    source_traits both = Target::traits + Source::traits;
+    both.outputs = Target::traits.arrays;
+    return both;
+  }();
+
+  Target target;
+  Source source;
+
+  [[nodiscard]] detail::shape shape() const { return target.shape(); }
+
+  template <class Visit>
+  void for_each_leaf(Visit&& visit) {
+    target.for_each_leaf(visit);
+    source.for_each_leaf(visit);
+  }
+
+  template <int Operand, class Cursor>
+  __device__ auto fetch(const Cursor& at) const {
+    return source.template fetch<Operand + traits.outputs>(at);
+  }
+
+  template <class Fetched>
+  __device__ auto unpack(const Fetched& fetched) const {
+    return source.unpack(fetched);
+  }
+};
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

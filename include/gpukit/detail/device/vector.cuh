@@ -95,6 +95,12 @@ struct accesses {
   word at[count];
 };
 
+/// Whether a vector at this address can move by its widest accesses.
+template <class T, int N>
+__device__ bool is_wide(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % vec<T, N>::access_bytes == 0;
+}
+
 /// Precondition: the address is a multiple of Width.
 template <class T, int N, int Width = vec<T, N>::access_bytes>
 __device__ vec<T, N> load_vector(const void* address) {

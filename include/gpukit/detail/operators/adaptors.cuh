@@ -74,10 +74,10 @@ struct monoid_of {
 
 /// Several reductions of the same elements.
 template <class T, class Numbers, class... Reductions>
-struct fused_of;
+struct several_of;
 
 template <class T, std::size_t... Each, class... Reductions>
-struct fused_of<T, cuda::std::index_sequence<Each...>, Reductions...> {
+struct several_of<T, cuda::std::index_sequence<Each...>, Reductions...> {
   using state = cuda::std::tuple<typename Reductions::state...>;
   using running = cuda::std::tuple<typename Reductions::running...>;
   using results = cuda::std::tuple<typename Reductions::result_type...>;
@@ -120,12 +120,12 @@ private:
 };
 
 template <class... Ops>
-struct fused {
+struct several {
   std::tuple<Ops...> ops;
 
   template <class T>
   [[nodiscard]] auto for_element() const {
-    using all = fused_of<T, cuda::std::index_sequence_for<Ops...>, reduction_t<Ops, T>...>;
+    using all = several_of<T, cuda::std::index_sequence_for<Ops...>, reduction_t<Ops, T>...>;
     return std::apply([](const auto&... op) { return all{{make_reduction<T>(op)...}}; }, ops);
   }
 };
@@ -177,7 +177,7 @@ detail::monoid_of<State, Combine, true> in_order(State identity, Combine combine
 
 /// Several reductions in one pass. The result is a cuda::std::tuple of theirs.
 template <class... Ops>
-detail::fused<Ops...> fuse(Ops... ops) {
+detail::several<Ops...> fuse(Ops... ops) {
   static_assert(sizeof...(Ops) > 0, "gpukit::ops::fuse takes at least one reduction");
   return {{ops...}};
 }
@@ -193,7 +193,7 @@ auto skip_nan(Op op) {
 }
 
 template <class... Ops>
-auto skip_nan(detail::fused<Ops...> all) {
+auto skip_nan(detail::several<Ops...> all) {
   return std::apply([](auto... op) { return fuse(skip_nan(op)...); }, all.ops);
 }
 

@@ -37,10 +37,7 @@ bool try_in_two_steps(const Reduction& reduction, const Source& source, Out* out
   if (each < tuning::elements_for_own_state || kept.size() > most_scratch_bytes / index_t{sizeof(state)}) return false;
 
   with_unshared_scratch(stream, kept.size() * sizeof(state), [&](scratch memory) {
-    array_info states(reinterpret_cast<std::uintptr_t>(memory.data<state>()), sizeof(state), alignof(state), kept.rank);
-    states.shape = kept;
-    for (index_t d = kept.rank - 1, stride = sizeof(state); d >= 0; stride *= kept.extent[d--])
-      states.stride[d] = stride;
+    const array_info states = contiguous_array(memory.data<state>(), kept);
     const state_of_part<Reduction> part{reduction, 0};
     axis_launcher<Policy, state, Source::traits.rank, decltype(part), Source>(part, source, later, states, stream)
         .run();
@@ -62,11 +59,11 @@ void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStre
   // One array in any order is read as it lies, so those calls compile no tiles.
   if constexpr (!traits.contiguous && (traits.arrays > 1 || Reduction::ordered || Reduction::uses_indices)) {
     if (!walk.has_vectors() && source.shape().size() >= tuning::elements_for_whole_tiles) {
-      if constexpr (Reduction::ordered && !Reduction::uses_indices && traits.rank > 1 &&
+      if constexpr (Reduction::ordered && !Reduction::uses_indices && traits.rank > 1 && traits.outputs == 0 &&
                     sizeof(typename Reduction::state) <= tuning::unrolled_state_bytes) {
         if (try_in_two_steps<Policy>(reduction, source, out, stream)) return;
       }
-      const array_info result(reinterpret_cast<std::uintptr_t>(out), sizeof(Out), alignof(Out), 0);
+      const array_info result = contiguous_array(out, {});
       const axis_launcher<Policy, Out, 0, Reduction, Source> tiles(reduction, source, ~0U, result, stream);
       if (tiles.is_against_the_grain() && tiles.try_tiles()) return;
     }

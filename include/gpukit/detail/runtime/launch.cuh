@@ -37,28 +37,33 @@ struct launch_shape {
   index_t blocks; ///< 1 to max_grid_blocks
   int threads;
   int shared_bytes = 0;
+  int cluster_blocks = 1; ///< more only if the kernel is_for_sm90
 };
 
-/// Whether a kernel that reports this PTX version may start before the previous one ends: only if its wait was
-/// compiled in. Link-time optimisation reports the version of the link, so the list of what was compiled decides.
-constexpr bool may_start_early([[maybe_unused]] int ptx_version) {
+/// Whether a kernel that reports this PTX version has sm_90's instructions compiled in. Link-time optimisation reports
+/// the version of the link, so the list of what was compiled decides.
+constexpr bool is_compiled_for_sm90(int ptx_version) {
   int compiled_for = 0;
-#ifndef GPUKIT_NO_EARLY_LAUNCH
   for (const int architecture : {__CUDA_ARCH_LIST__}) {
 #ifdef __CUDACC_RDC__
     if (architecture < 900) return false; // the linker may have taken this one
 #endif
     if (architecture <= 10 * ptx_version) compiled_for = larger(compiled_for, architecture);
   }
-#endif
   return compiled_for >= 900;
 }
+
+#ifdef GPUKIT_NO_EARLY_LAUNCH
+inline constexpr bool allows_early_launch = false;
+#else
+inline constexpr bool allows_early_launch = true;
+#endif
 
 struct alignas(8) kernel_info {
   std::int16_t device;
   std::int16_t sm_count;     ///< 0 until the runtime has been asked
   std::int16_t blocks_on_sm; ///< at once
-  bool starts_early;
+  bool is_for_sm90;
 };
 
 /// Asks the runtime once for each device: blocks_on_sm is for the block that was first asked about.
@@ -79,7 +84,7 @@ GPUKIT_HIDDEN kernel_info inspect_kernel(int threads, int shared_bytes = 0) {
   info.device = device;
   info.sm_count = device_attribute(cudaDevAttrMultiProcessorCount);
   info.blocks_on_sm = larger(blocks_on_sm, 1);
-  info.starts_early = may_start_early(attributes.ptxVersion);
+  info.is_for_sm90 = is_compiled_for_sm90(attributes.ptxVersion);
   entry.store(info, std::memory_order_relaxed);
   return info;
 }
@@ -132,17 +137,22 @@ GPUKIT_HIDDEN void launch(launch_shape shape, const known_stream& stream, const 
                                device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
                                    static_cast<int>(attributes.sharedSizeBytes)));
   }
-  cudaLaunchAttribute start_early{};
-  start_early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  start_early.val.programmaticStreamSerializationAllowed = 1;
-  const bool is_early =
-      inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).starts_early && launch_streak::current().extend(stream);
-  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
-                                  dim3(shape.threads),
-                                  static_cast<std::size_t>(shape.shared_bytes),
-                                  stream.handle,
-                                  &start_early,
-                                  is_early ? 1U : 0U};
+  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
+                            dim3(shape.threads),
+                            static_cast<std::size_t>(shape.shared_bytes),
+                            stream.handle,
+                            attributes,
+                            0};
+  const bool can_wait = inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).is_for_sm90;
+  if (allows_early_launch && can_wait && launch_streak::current().extend(stream)) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster_blocks > 1) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+    attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+  }
   traced_call::check_stream(stream.handle, "before");
   launch_with(Kernel, config, arguments...);
   traced_call::check_stream(stream.handle, "in");

@@ -66,18 +66,24 @@ struct shared_box {
   bool takes_padding = false;
 };
 
+enum class tiling : std::uint8_t {
+  in_order, ///< tiles are numbered as the axes are given, which a reduction needs
+  any_order,
+  overlapping, ///< they may also compute some of each other's elements
+};
+
 template <int Arrays, int Operands = 1 + Arrays>
 class tile_layout {
 public:
   const tile_shape<Arrays, Operands>& shape;
   tile_axis along[max_rank + 1]; ///< with the halo
 
-  /// The first `outputs` arrays are written. If `may_overlap`, tiles may compute some of each other's elements.
-  tile_layout(const tile_shape<Arrays, Operands>& chosen, int outputs, bool may_overlap)
+  /// The first `outputs` arrays are written.
+  tile_layout(const tile_shape<Arrays, Operands>& chosen, int outputs, tiling allowed)
       : shape(chosen), outputs_(outputs) {
     for (int a = 0; a < Arrays; ++a) facts_[a] = examine(a);
-    if (may_overlap && outputs == 1) choose_halo();
-    order_grid();
+    if (allowed == tiling::overlapping && outputs == 1) choose_halo();
+    order_grid(allowed);
   }
 
   [[nodiscard]] index_t tiles() const { return tiles_; }
@@ -200,7 +206,7 @@ private:
   }
 
   /// Tiles that are neighbours in memory run at about the same time, so that they find shared sectors in the cache.
-  void order_grid() {
+  void order_grid(tiling allowed) {
     const auto add = [&](int d) {
       if (d < 0 || along[d].bit != 0 || tiles_along_[d] == 1) return;
       along[d].bit = 1U << grid_order_.size;
@@ -216,7 +222,7 @@ private:
     const auto add_the_rest = [&] {
       for (int d = shape.axes.rank - 1; d >= 0; --d) add(d);
     };
-    if (outputs_ == 0) return add_the_rest(); // a reduction has put its axes in the order that it needs
+    if (allowed == tiling::in_order) return add_the_rest();
     int next[Arrays];
     for (int a = 0; a < Arrays; ++a) next[a] = shape.measure(a).next;
     for (const int d : next) {

@@ -43,12 +43,11 @@ bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arr
 template <class Policy, class Target, class Source>
 void launch_transform(const Target& target, const Source& source, cudaStream_t stream) {
   using chosen = transform_policy<Policy>;
-  zip_source<Target, Source> both{{target, source}};
+  with_target<Target, Source> both{target, source};
   constexpr source_traits traits = decltype(both)::traits;
   constexpr int outputs = Target::traits.arrays;
   flip_arrays(both, backward_axes(both));
-  auto arrays = arrays_of(both);
-  for (int a = 0; a < outputs; ++a) arrays[a].vectors = if_misaligned::avoid;
+  const auto arrays = arrays_of(both);
 
   // Contiguous arrays with one output always agree, so they compile no tiles.
   if constexpr ((!traits.contiguous || outputs > 1) && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
@@ -67,8 +66,8 @@ void launch_transform(const Target& target, const Source& source, cudaStream_t s
     }
   }
   using direct = direct_policy<typename chosen::direct, Source, traits.vector_size()>;
-  launch_direct<direct>(cuda::std::get<0>(both.sources), cuda::std::get<1>(both.sources),
-                        plan_walk(both, arrays.data(), {direct::threads, direct::unroll}), stream);
+  launch_direct<direct>(both.target, both.source, plan_walk(both, arrays.data(), {direct::threads, direct::unroll}),
+                        stream);
 }
 
 } // namespace detail

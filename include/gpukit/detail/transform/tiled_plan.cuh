@@ -78,7 +78,8 @@ public:
   /// False if no tile fits, or there would be too many.
   bool plan(tiled_plan<Arrays, Rank>& plan) {
     do {
-      const tile_layout<Arrays> layout(shape_, outputs_, !is_in_place_ && request_.input_run == 0);
+      const bool may_overlap = !is_in_place_ && request_.input_run == 0;
+      const tile_layout<Arrays> layout(shape_, outputs_, may_overlap ? tiling::overlapping : tiling::any_order);
       if (layout.tiles() > INT32_MAX) return false;
       const mapping best = choose_mapping(layout);
       if (best.shared_bytes > request_.most_bytes) continue;

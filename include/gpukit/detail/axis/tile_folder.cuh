@@ -1,0 +1,118 @@
+// How threads fold a tile that has arrived in shared memory, as tiled_plan.cuh shares it out.
+#pragma once
+
+#include <gpukit/detail/axis/tiled_plan.cuh>
+#include <gpukit/detail/device/finish.cuh>
+#include <gpukit/detail/device/staging.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// One thread's work on a tile that has arrived.
+template <int Unroll, class Reduction, class Source, class Plan>
+class tile_folder {
+  using place = typename Plan::place;
+  using running = typename Reduction::running;
+  static constexpr int along = Plan::along;
+
+public:
+  __device__ tile_folder(const Reduction& reduction, const Source& source, const Plan& plan,
+                         const tile_place<Plan::problem::operands>& tile, int shared)
+      : reduction_(reduction), source_(source), plan_(plan), is_last_(tile.is_last),
+        first_index_(tile.origin.of[Plan::problem::reduced_index_operand]),
+        origin_{{tile.origin.of[index_operand], {}}, tile.origin.of[Plan::problem::out_operand]} {
+#pragma unroll
+    for (int a = 0; a < along; ++a) origin_.shared[a] = shared + plan.arrays[a].shared_at(tile.origin.of[1 + a]);
+  }
+
+  /// Finds the first element of a loop's first result and its address in the output, and says whether the tile has it.
+  __device__ bool locate(int start, place& at) const {
+    at = origin_;
+    return start < plan_.starts.size(is_last_) && plan_.starts.locate(start, is_last_, at) && has(at, 1);
+  }
+
+  /// Whether a loop has this many results from `at` on.
+  [[nodiscard]] __device__ bool has(const place& at, int results) const {
+    return at.shared[along] + (results - 1) * plan_.loop_step.shared[along] < plan_.loop.extent_at(is_last_);
+  }
+
+  /// Takes a member's lines of each of some results, which share the cost of the loops.
+  template <int Count>
+  __device__ void fold(uninitialized<running> (&states)[Count], const place (&results)[Count], int member) const {
+    constexpr bool may_overlap = Reduction::idempotent && Source::traits.outputs == 0;
+    for_each_vector<may_overlap>(results, member, [&](int r, const auto& elements, const auto& at, index_t index) {
+      constexpr int n = cuda::std::remove_cvref_t<decltype(at)>::size;
+      states[r].value = reduction_.take_tile(states[r].value, with_indices<n>(elements, index, plan_.step.own));
+    });
+  }
+
+  /// Calls visit(result, elements, cursor, reduced index) along a member's lines.
+  template <bool MayOverlap, int Count, class Visit>
+  __device__ void for_each_vector(const place (&results)[Count], int member, Visit visit) const {
+    const int last_line = smaller((member + 1) * plan_.lines_each, plan_.lines.size(is_last_));
+#pragma unroll 1
+    for (int line = member * plan_.lines_each; line < last_line; ++line) {
+      place at{{}, first_index_};
+      if (int count = line; !plan_.lines.locate(count, is_last_, at)) continue;
+      const int end = smaller(plan_.line.extent_at(is_last_), at.shared[along] + plan_.line_span);
+      if constexpr (Count == 1 && Unroll > 1) while_there_are<Unroll, MayOverlap>(results, at, end, visit);
+      if constexpr (Count == 1 && Unroll > 4) while_there_are<4, MayOverlap>(results, at, end, visit);
+      while_there_are<1, false>(results, at, end, visit);
+    }
+  }
+
+private:
+  template <int N, bool MayOverlap, int Count, class Visit>
+  __device__ void while_there_are(const place (&results)[Count], place& at, int end, Visit visit) const {
+    const int step = plan_.step.shared[along];
+    // Where it does no harm, a last vector that overlaps the one before is cheaper than several short ones.
+    const bool overlaps = MayOverlap && step == 1 && end >= N;
+    const int stop = end - (overlaps ? N / 4 : (N - 1) * step);
+#pragma unroll 1
+    for (; at.shared[along] < stop; at.advance(plan_.step, N)) {
+      if (const int excess = at.shared[along] + N - end; overlaps && excess > 0) at.advance(plan_.back, excess);
+#pragma unroll
+      for (int r = 0; r < Count; ++r) {
+        staged_cursor<N, place, decltype(plan_.step), true> cursor{results[r], plan_.step};
+        cursor.first.advance(at, 1);
+        const auto fetched = source_.template fetch<lead_operand>(cursor);
+        visit(r, source_.unpack(fetched), cursor, at.own);
+      }
+    }
+  }
+
+  const Reduction& reduction_;
+  const Source& source_;
+  const Plan& plan_;
+  unsigned is_last_;
+  index_t first_index_;
+  place origin_;
+};
+
+/// A block's states in shared memory: one for each member of each result's team.
+template <class Reduction, class Plan>
+struct team_states {
+  using state = typename Reduction::state;
+  const Reduction& reduction;
+  const Plan& plan;
+  state* states;
+
+  [[nodiscard]] __device__ state_table<state> table() const { return {states, 1, plan.loops.value(), plan.members}; }
+
+  /// With `adds_on`, the first member's place holds the earlier tiles' state, which goes in front.
+  __device__ void leave(const state& mine, bool adds_on) const {
+    if (threadIdx.x < plan.loops.value() * plan.members) {
+      const bool is_first = threadIdx.x < plan.loops.value();
+      copy_into<state>(states + threadIdx.x, adds_on && is_first ? reduction.merge(states[threadIdx.x], mine) : mine);
+    }
+    __syncthreads();
+  }
+
+  __device__ void merge_into_first() const {
+    merge_table(reduction, table(), plan.loops.value(), plan.merge_bits,
+                [&](int result, const state& merged) { states[result] = merged; });
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

@@ -1,0 +1,129 @@
+// The plan for results that are rows. A team takes each row: some lanes of a warp, several warps, or a cluster of
+// blocks. Each of its warps takes one share, which it holds in shared memory between the two steps:
+//
+//     row     . . [ vectors of warp 0 ][ vectors of warp 1 ] . .
+//             head                                           tail      Loose elements are not held, but read twice.
+//
+// A share that is too long to hold is cut into pieces, and all but the last of those are read twice too. Nothing here
+// depends on how many rows there are, so neither do a row's bits.
+#pragma once
+
+#include <gpukit/detail/axis/problem.cuh>
+#include <gpukit/detail/tuning/fused.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// The most blocks in a cluster that every GPU with clusters allows.
+inline constexpr int most_cluster_blocks = 8;
+
+/// Whether each result's elements are one run in every array, or one value of a broadcast.
+template <int Arrays>
+bool has_contiguous_rows(const axis_problem<Arrays>& p) {
+  bool are_contiguous = p.reduced.rank <= 1;
+  for (int a = 0; a < Arrays && p.reduced.rank == 1; ++a) {
+    const index_t stride = p.reduced.axes[0].stride[1 + a];
+    are_contiguous =
+        are_contiguous && (stride == p.arrays[a].element_bytes || (stride == 0 && p.arrays[a].is_broadcast));
+  }
+  return are_contiguous;
+}
+
+/// What a block can spare.
+struct holding_budget {
+  int threads;
+  int cluster_blocks;
+  int bytes_each; ///< of shared memory, for each thread
+};
+
+/// Elements [begin, begin + loose + vectors * N) of a row. The first `head` are loose, and so are the last.
+struct row_piece {
+  index_t begin;
+  int head;
+  int vectors;
+  index_t loose;
+};
+
+/// It takes any problem, but finds vectors only in contiguous rows.
+template <int N, int Arrays, int Rank>
+struct fused_rows_plan {
+  using problem = axis_problem<Arrays>;
+  static constexpr int vector_size = N;
+  static constexpr int operands = problem::operands;
+
+  index_t results;
+  axis_counter<operands, Rank> origins;
+  index_t length;
+  axis_counter<operands, Rank> elements; ///< of a result
+  offsets<operands> steps{};             ///< from one element of a contiguous row to the next
+  bool has_vectors;
+  head_rule head;
+
+  // A team is 2^lane_bits lanes of each of 2^warp_bits warps of each of 2^block_bits blocks.
+  int lane_bits;
+  int warp_bits;
+  int block_bits;
+  index_t blocks;
+
+  int pieces_each; ///< for each warp
+  index_t piece_length;
+  int held_at[Arrays]; ///< where each input's vectors are in shared memory
+  int held_bytes = 0;
+
+  fused_rows_plan(const problem& p, const holding_budget& budget)
+      : results(p.kept.size()), origins(p.kept), length(p.reduced.size()), elements(p.reduced),
+        head(p.arrays[0], N, 0) {
+    int vector_bytes = 0; // of all the arrays that are held
+    for (int a = 0; a < Arrays; ++a) {
+      held_at[a] = vector_bytes;
+      if (a >= p.needed.outputs && !p.arrays[a].is_broadcast) vector_bytes += N * p.arrays[a].element_bytes;
+    }
+    has_vectors = p.reduced.rank == 1 && has_contiguous_rows(p) && vector_bytes <= budget.bytes_each;
+    if (has_vectors) steps.advance(p.reduced.axes[0].stride, 1);
+
+    const index_t vectors = ceil_div(length, N);
+    const int counted_bytes = larger(vector_bytes, widest_access);
+    const index_t wanted = ceil_power_of_two(ceil_div(vectors, larger(tuning::held_bytes_each / counted_bytes, 1)));
+    const int members =
+        smaller<index_t>(larger<index_t>(wanted, tuning::least_held_lanes), budget.threads * budget.cluster_blocks);
+    lane_bits = __builtin_ctz(smaller(members, warp_size));
+    warp_bits = __builtin_ctz(smaller(members, budget.threads)) - lane_bits;
+    block_bits = __builtin_ctz(members) - warp_bits - lane_bits;
+    blocks = ceil_div(results * members, budget.threads);
+
+    const index_t vectors_each = ceil_div(vectors, members);
+    pieces_each = has_vectors ? ceil_div(vectors_each, larger(budget.bytes_each / counted_bytes, 1)) : 1;
+    const index_t slots = ceil_div(vectors_each, pieces_each); // the vectors that a thread holds
+    piece_length = slots * N << lane_bits;
+    if (!has_vectors) return;
+    for (int& at : held_at) at *= slots * budget.threads;
+    held_bytes = vector_bytes * slots * budget.threads;
+  }
+
+  struct share_place {
+    offsets<operands> row;
+    int number; ///< in the row
+    bool exists;
+  };
+
+  /// Counts over all rows.
+  [[nodiscard]] __host__ __device__ share_place share(index_t count) const {
+    const index_t row = count >> (warp_bits + block_bits);
+    return {origins(row), static_cast<int>(count) & ((1 << (warp_bits + block_bits)) - 1), row < results};
+  }
+
+  /// With a head of 3, vectors of 4 and pieces of 128, a row of 200 has the pieces [0, 131) and [131, 200).
+  [[nodiscard]] __host__ __device__ row_piece piece(const share_place& share, int in_share) const {
+    if (!share.exists) return {};
+    const int number = share.number * pieces_each + in_share;
+    const int before_vectors = has_vectors ? smaller<index_t>(head(share.row.of[lead_operand]), length) : 0;
+    const index_t first = smaller(before_vectors + number * piece_length, length);
+    const index_t after_head = smaller(piece_length, length - first);
+    const int own_head = number == 0 ? before_vectors : 0;
+    const int vectors = has_vectors ? static_cast<unsigned>(after_head) / N : 0;
+    return {first - own_head, own_head, vectors, own_head + after_head - vectors * N};
+  }
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE

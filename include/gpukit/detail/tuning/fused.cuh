@@ -1,0 +1,35 @@
+// Numbers measured for a reduction and a transform in one pass.
+#pragma once
+
+#include <gpukit/detail/core/config.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail::tuning {
+
+/// For rows that threads hold. Registers for four such blocks on an SM keep enough loads in flight. [rows]
+inline constexpr int held_threads = 256;
+inline constexpr int held_threads_on_sm = 1024;
+
+/// A team is the smallest that leaves each thread at most the first of these many bytes to hold. Once it can grow no
+/// more, a thread holds up to the second, and beyond that it reads part of its share again. [rows; long rows]
+inline constexpr int held_bytes_each = 128;
+inline constexpr int most_held_bytes_each = 256;
+
+/// Fewer lanes side by side would use less than 64 bytes of each access to memory. [rows, 128]
+inline constexpr int least_held_lanes = 4;
+
+/// Rows of fewer elements go through tiles, where their ends cost nothing extra. [short rows]
+inline constexpr index_t least_held_row = 128;
+
+/// For tiles of whole results. A tile may outgrow the first size, up to the second, to keep a result whole or its runs
+/// a cache line long. [short rows; columns; blocks]
+inline constexpr int fused_tile_threads = 128;
+inline constexpr int fused_tile_bytes = 32 << 10;
+inline constexpr int most_fused_tile_bytes = 72 << 10;
+inline constexpr int fused_vector_bytes = 16;
+
+/// A tile whose runs are shorter than this is slower than two passes. [columns]
+inline constexpr int least_fused_run_bytes = 64;
+
+} // namespace detail::tuning
+GPUKIT_END_NAMESPACE
