@@ -94,11 +94,11 @@ struct noting_mover {
     read.add(address, Bytes);
   }
   template <int Bytes>
-  [[nodiscard]] bool start(width<Bytes>, index_t address, int, int byte) const {
-    read.add(address + byte, Bytes);
+  [[nodiscard]] bool start(width<Bytes>, index_t address, int) const {
+    read.add(address, Bytes);
     return true;
   }
-  static void finish(bool, index_t, int, int) {}
+  static void finish(bool, index_t, int) {}
 };
 
 template <int Bytes>

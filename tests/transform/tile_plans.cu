@@ -79,11 +79,11 @@ private:
     }
 
     template <int Bytes>
-    [[nodiscard]] bool start(width<Bytes> bytes, index_t address, int offset, int byte) const {
-      move(bytes, address + byte, offset + byte);
+    [[nodiscard]] bool start(width<Bytes> bytes, index_t address, int offset) const {
+      move(bytes, address, offset);
       return true;
     }
-    static void finish(bool has_started, index_t, int, int) { require(has_started, "a word is stored but not loaded"); }
+    static void finish(bool has_started, index_t, int) { require(has_started, "a word is stored but not loaded"); }
   };
 
   void run(const tile_place<1 + arrays>& tile, int threads) {

@@ -16,6 +16,11 @@ class tile_folder {
   static constexpr int along = Plan::along;
 
 public:
+  static constexpr int short_vector = 4; ///< for what is left of a line, before single elements
+
+  /// Whether a thread has room for the states of several results.
+  static constexpr bool takes_several = Reduction::workspace_words == 0 && sizeof(running) <= tuning::small_state_bytes;
+
   __device__ tile_folder(const Reduction& reduction, const Source& source, const Plan& plan,
                          const tile_place<Plan::problem::operands>& tile, int shared)
       : reduction_(reduction), source_(source), plan_(plan), is_last_(tile.is_last),
@@ -28,12 +33,29 @@ public:
   /// Finds the first element of a loop's first result and its address in the output, and says whether the tile has it.
   __device__ bool locate(int start, place& at) const {
     at = origin_;
-    return start < plan_.starts.size(is_last_) && plan_.starts.locate(start, is_last_, at) && has(at, 1);
+    return start < plan_.starts.size(is_last_) && plan_.starts.locate(start, is_last_, at) && has(at);
   }
 
-  /// Whether a loop has this many results from `at` on.
-  [[nodiscard]] __device__ bool has(const place& at, int results) const {
-    return at.shared[along] + (results - 1) * plan_.loop_step.shared[along] < plan_.loop.extent_at(is_last_);
+  /// Whether a loop has a result at `at`.
+  [[nodiscard]] __device__ bool has(const place& at) const { return at.shared[along] < plan_.loop.extent_at(is_last_); }
+
+  /// Calls visit(results, count) for the results of a loop, Count at a time. A last batch repeats its last result.
+  template <int Count, class Visit>
+  __device__ void for_each_batch(place first, Visit visit) const {
+    int left = plan_.phases.divide(plan_.loop.extent_at(is_last_) - first.shared[along] - 1).quotient + 1;
+#pragma unroll 1
+    for (; left > 0; left -= Count, first.advance(plan_.loop_step, Count)) {
+      place results[Count];
+#pragma unroll
+      for (int r = 0; r < Count; ++r) (results[r] = first).advance(plan_.loop_step, r == 0 ? 0 : smaller(r, left - 1));
+      visit(results, left);
+    }
+  }
+
+  template <int Count>
+  __device__ void start(uninitialized<running> (&states)[Count], workspace words) const {
+#pragma unroll
+    for (auto& state : states) ::new (&state.value) running(reduction_.start(words));
   }
 
   /// Takes a member's lines of each of some results, which share the cost of the loops.
@@ -56,7 +78,8 @@ public:
       if (int count = line; !plan_.lines.locate(count, is_last_, at)) continue;
       const int end = smaller(plan_.line.extent_at(is_last_), at.shared[along] + plan_.line_span);
       if constexpr (Count == 1 && Unroll > 1) while_there_are<Unroll, MayOverlap>(results, at, end, visit);
-      if constexpr (Count == 1 && Unroll > 4) while_there_are<4, MayOverlap>(results, at, end, visit);
+      if constexpr (Count == 1 && Unroll > short_vector)
+        while_there_are<short_vector, MayOverlap>(results, at, end, visit);
       while_there_are<1, false>(results, at, end, visit);
     }
   }

@@ -6,25 +6,20 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// For results of so few elements that a thread takes several at once. It leaves the last few of its loop.
-template <class Out, class Reduction, class Folder, class Plan>
-__device__ void reduce_short_lines(const Reduction& reduction, const Folder& folder, const Plan& plan,
-                                   typename Plan::place& next) {
+/// For results of so few elements that a thread takes several at once.
+template <class Out, class Reduction, class Folder, class Place>
+__device__ void reduce_short_lines(const Reduction& reduction, const Folder& folder, const Place& first) {
   constexpr int together = tuning::short_results_together<typename Reduction::running>;
-#pragma unroll 1
-  while (folder.has(next, together)) {
+  folder.template for_each_batch<together>(first, [&](const auto& results, int count) {
     uninitialized<typename Reduction::running> states[together];
-    typename Plan::place results[together];
-#pragma unroll
-    for (int r = 0; r < together; ++r, next.advance(plan.loop_step, 1)) {
-      results[r] = next;
-      ::new (&states[r].value) auto(reduction.start({}));
-    }
+    folder.start(states, {});
     folder.fold(states, results, 0);
 #pragma unroll
-    for (int r = 0; r < together; ++r)
-      write_result<Out>(global_pointer<Out>(results[r].own), reduction, reduction.settle(states[r].value));
-  }
+    for (int r = 0; r < together; ++r) {
+      if (r == 0 || r < count)
+        write_result<Out>(global_pointer<Out>(results[r].own), reduction, reduction.settle(states[r].value));
+    }
+  });
 }
 
 /// Merges the teams, then the splits, and writes the results.
@@ -53,11 +48,14 @@ __device__ void fold_tile(const Reduction& reduction, const Folder& folder, cons
     const auto [member, start] = plan.members == 1 ? divisor<int>::division{0, slot} : plan.loops.divide(slot);
     typename Plan::place at[1];
     if (!folder.locate(start, at[0])) continue;
-    if constexpr (Reduction::workspace_words == 0 && sizeof(Running) <= tuning::small_state_bytes) {
-      if (plan.has_short_lines) reduce_short_lines<Out>(reduction, folder, plan, at[0]);
+    if constexpr (Folder::takes_several) {
+      if (plan.has_short_lines) {
+        reduce_short_lines<Out>(reduction, folder, at[0]);
+        continue;
+      }
     }
 #pragma unroll 1
-    for (; folder.has(at[0], 1); at[0].advance(plan.loop_step, 1)) {
+    for (; folder.has(at[0]); at[0].advance(plan.loop_step, 1)) {
       folder.fold(mine, at, member);
       if (!writes) return;
       write_result<Out>(global_pointer<Out>(at[0].own), reduction, reduction.settle(mine[0].value));

@@ -40,6 +40,7 @@ struct tiled_fold_plan {
   tile_counter<place, Rank> starts;
   divisor<int> loops;
   tile_axis loop;
+  divisor<int> phases;
   place loop_step{};
   int members;
 
@@ -165,28 +166,30 @@ private:
     return offsets;
   }
 
-  /// Loops run along the longest kept axis, which enough threads take in turn to fill the block and each warp.
+  /// Enough threads take one kept axis in turn to fill the block and each warp. It is the one that leaves the longest
+  /// loops.
   void plan_loops(const layout_type& layout, const shared_box* boxes, const axis_order& lanes, int results,
                   plan_type& plan) const {
-    int longest = -1;
+    int loop_axis = -1;
+    int phases = 1;
+    int inner = 1;
     for (const int d : lanes) {
-      if (longest < 0 || layout.extent(d) > layout.extent(longest)) longest = d;
+      const int extent = layout.extent(d);
+      int wanted = larger<int>(budget_.threads * extent / results, ceil_div(warp_size, inner));
+      wanted = wanted >= extent ? extent : wanted & -(inner == 1 ? warp_size : 1);
+      if (loop_axis < 0 || extent * phases > layout.extent(loop_axis) * wanted) loop_axis = d, phases = wanted;
+      inner *= extent;
     }
     plan.loop_step.shared[plan_type::along] = 1;
     for (const int d : lanes) {
       auto step = stride(boxes, d, problem::out_operand, 1);
-      if (d != longest) {
-        plan.starts.push_back(layout.along[d], step);
-        continue;
-      }
-      const int inner = plan.starts.size(0);
-      int phases = larger<int>(budget_.threads * layout.extent(d) / results, ceil_div(warp_size, inner));
-      phases = phases >= layout.extent(d) ? layout.extent(d) : phases & -(inner == 1 ? warp_size : 1);
-      step.shared[plan_type::along] = 1;
-      plan.starts.push_back({phases, phases}, step);
+      step.shared[plan_type::along] = d == loop_axis ? 1 : 0;
+      plan.starts.push_back(d == loop_axis ? tile_axis{phases, phases} : layout.along[d], step);
+      if (d != loop_axis) continue;
       plan.loop = layout.along[d];
       (plan.loop_step = {}).advance(step, phases);
     }
+    plan.phases = divisor<int>(phases);
     plan.loops = divisor<int>(plan.starts.size(0));
   }
 
@@ -248,7 +251,8 @@ private:
                                          index_t{plan.loops.value()} * budget_.state_bytes, budget_);
     plan.tiles_each = static_cast<int>(ceil_div(plan.reduced_tiles, wanted));
     plan.splits = static_cast<int>(ceil_div(plan.reduced_tiles, plan.tiles_each));
-    plan.has_short_lines = plan.reduced_tiles == 1 && plan.members == 1 && plan.line.extent < tuning::short_line;
+    plan.has_short_lines = plan.reduced_tiles == 1 && plan.members == 1 && plan.line.extent < tuning::short_line &&
+                           plan.loop.extent > tuning::short_results_worth_taking * plan.phases.value();
   }
 
   const problem& p_;

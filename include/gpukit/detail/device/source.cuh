@@ -181,7 +181,8 @@ struct array_source {
     [[maybe_unused]] const auto singly = [&] { return gather<stored, n>(first, distances<Operand, T>(at)); };
     if constexpr (Cursor::alignment == aligned::staged) {
       if constexpr (Cursor::packs && n > 1) {
-        if (at.step(Operand, sizeof(T)) == sizeof(T)) return shifted_vector<stored, n>::load(first).align();
+        if (at.step(Operand, sizeof(T)) == sizeof(T))
+          return shifted_vector<stored, n>::load(first, at.low_bits(Operand, first)).align();
         return packed<stored, n>(singly());
       } else {
         return singly();

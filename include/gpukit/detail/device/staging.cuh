@@ -27,9 +27,9 @@ struct shared_mover {
   struct under_way {};
 
   template <int Bytes>
-  __device__ auto start(width<Bytes>, index_t address, int offset, int byte) const {
-    auto* const global = global_pointer<word_t<Bytes>>(address) + byte / Bytes;
-    auto* const shared = shared_pointer<word_t<Bytes>>(offset) + byte / Bytes;
+  __device__ auto start(width<Bytes>, index_t address, int offset) const {
+    auto* const global = global_pointer<word_t<Bytes>>(address);
+    auto* const shared = shared_pointer<word_t<Bytes>>(offset);
     if constexpr (Way == direction::in && Bytes >= 4) {
       __pipeline_memcpy_async(shared, global, Bytes);
       return under_way{};
@@ -39,14 +39,14 @@ struct shared_mover {
   }
 
   template <class Word>
-  __device__ void finish(Word word, index_t address, int offset, int byte) const {
-    (Way == direction::in ? shared_pointer<Word>(offset) : global_pointer<Word>(address))[byte / sizeof(Word)] = word;
+  __device__ void finish(Word word, index_t address, int offset) const {
+    *(Way == direction::in ? shared_pointer<Word>(offset) : global_pointer<Word>(address)) = word;
   }
-  __device__ void finish(under_way, index_t, int, int) const {}
+  __device__ void finish(under_way, index_t, int) const {}
 
   template <int Bytes>
   __device__ void move(width<Bytes> bytes, index_t address, int offset) const {
-    finish(start(bytes, address, offset, 0), address, offset, 0);
+    finish(start(bytes, address, offset), address, offset);
   }
 };
 
@@ -100,6 +100,10 @@ struct staged_cursor {
 
   [[nodiscard]] __device__ char* address(int operand) const {
     return shared_pointer<char>(first.shared[operand - lead_operand]);
+  }
+  /// Asking the pointer would make the compiler build a generic one.
+  [[nodiscard]] __device__ unsigned low_bits(int operand, const char*) const {
+    return first.shared[operand - lead_operand];
   }
   [[nodiscard]] __device__ index_t offset(int, int) const { return first.global; }
   [[nodiscard]] __device__ index_t step(int operand, int) const {

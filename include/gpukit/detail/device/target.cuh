@@ -66,7 +66,8 @@ __device__ void store(const array_source<T, Rank, Contiguous>& array, const Curs
     store_vector(address, make_vector<T, n>(converted));
   } else if constexpr (is_valid<packs_member, Cursor>) {
     const auto values = make_vector<T, n>(converted);
-    if (at.step(Operand, sizeof(T)) == sizeof(T) && is_wide<T, n>(address)) return store_vector(address, values);
+    const bool is_aligned = at.low_bits(Operand, address) % values.access_bytes == 0;
+    if (is_aligned && at.step(Operand, sizeof(T)) == sizeof(T)) return store_vector(address, values);
     store_singly([&](int i) { return values[i]; });
   } else {
     store_singly(converted);

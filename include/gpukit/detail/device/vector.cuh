@@ -143,7 +143,11 @@ struct shifted_vector {
 
   /// Reads up to width - 1 bytes on either side of a vector that is not aligned.
   __device__ static shifted_vector load(const void* address) {
-    const int shift = alignof(T) >= width ? 0 : static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % width);
+    return load(address, reinterpret_cast<std::uintptr_t>(address));
+  }
+
+  __device__ static shifted_vector load(const void* address, unsigned low_bits) {
+    const int shift = alignof(T) >= width ? 0 : static_cast<int>(low_bits % width);
     const char* start = static_cast<const char*>(address) - shift;
     shifted_vector loaded{load_vector<T, N>(start), {}, shift};
     if (shift != 0) loaded.next = *reinterpret_cast<const word_t<width>*>(start + aligned::bytes);

@@ -44,6 +44,10 @@ struct held_cursor {
     return is_index(operand) ? plan->steps.of[operand] : element_bytes;
   }
 
+  [[nodiscard]] __device__ unsigned low_bits(int, const char* address) const {
+    return reinterpret_cast<std::uintptr_t>(address);
+  }
+
   template <int Operand, class T>
   __device__ vec<T, size> load(const char*) const {
     return load_vector<T, size>(copy<Operand, T>());
@@ -63,9 +67,9 @@ struct held_cursor {
   [[nodiscard]] __device__ bool is_inner() const { return number > 0 && number + 1 < vectors; }
 
   /// To the same thread's next vector.
-  __device__ void advance(int threads) {
+  __device__ void advance() {
     number += 1 << plan->lane_bits;
-    slot += threads;
+    slot += plan->threads;
   }
 
 private:
@@ -75,7 +79,7 @@ private:
 };
 
 /// A fetch at this cursor copies all of a thread's vectors of each array, from this one on.
-template <int Threads, class Plan>
+template <class Plan>
 struct copying_cursor : held_cursor<Plan> {
   using held_cursor<Plan>::size;
 
@@ -85,7 +89,7 @@ struct copying_cursor : held_cursor<Plan> {
     const auto for_each_vector = [&](auto copy) {
 #pragma unroll 1
       for (held_cursor<Plan> at = *this; at.vectors > at.number;
-           at.advance(Threads), address += vector::bytes << at.plan->lane_bits)
+           at.advance(), address += vector::bytes << at.plan->lane_bits)
         copy(at.template copy<Operand, T>(), at.is_inner());
     };
     if constexpr (vector::access_bytes >= 4) {
@@ -109,7 +113,7 @@ struct copying_cursor : held_cursor<Plan> {
   }
 };
 
-template <int Threads, class Plan>
+template <class Plan>
 class held_walk {
 public:
   static constexpr int loose_unroll = 1;
@@ -130,7 +134,7 @@ public:
   [[nodiscard]] __device__ held_cursor<Plan> vector(int i) const {
     held_cursor<Plan> at = first_;
     at.number = i;
-    at.slot = (i >> first_.plan->lane_bits) * Threads + threadIdx.x;
+    at.slot = (i >> first_.plan->lane_bits) * first_.plan->threads + threadIdx.x;
     return at;
   }
 
@@ -143,7 +147,7 @@ public:
   /// Copies this thread's vectors, all in flight at once, and waits for them.
   template <class Source>
   __device__ void hold(const Source& source, team_place me) const {
-    source.template fetch<lead_operand>(copying_cursor<Threads, Plan>{vector(me.member)});
+    source.template fetch<lead_operand>(copying_cursor<Plan>{vector(me.member)});
     __pipeline_commit();
     __pipeline_wait_prior(0);
   }
@@ -153,15 +157,26 @@ private:
   index_t counted_from_; ///< where there are no steps to lead to the piece
 };
 
-/// What is held needs no batches, since shared memory answers at once.
-template <int Unroll, int Operand, class Source, int Threads, class Plan, class Consume>
-__device__ void for_each_in_walk(const Source& source, const held_walk<Threads, Plan>& walk, team_place me,
-                                 Consume consume) {
-  const auto take = [&](const auto& at) { consume(source.unpack(source.template fetch<Operand>(at)), at, 0); };
+/// What is held needs no batches. But a broadcast comes from the cache, so each vector is fetched during the one
+/// before.
+template <int Unroll, int Operand, class Source, class Plan, class Consume>
+__device__ void for_each_in_walk(const Source& source, const held_walk<Plan>& walk, team_place me, Consume consume) {
+  const auto fetch = [&](const auto& at) { return source.template fetch<Operand>(at); };
 #pragma unroll 1
-  for (auto at = walk.vector(me.member); walk.vectors > at.number; at.advance(Threads)) take(at);
+  for (index_t i = me.member; i < walk.loose; i += me.members)
+    consume(source.unpack(fetch(walk.element(i))), walk.element(i), 0);
+
+  auto next = walk.vector(me.member);
+  uninitialized<decltype(fetch(next))> fetched;
+  if (walk.vectors > next.number) copy_into(&fetched, fetch(next));
 #pragma unroll 1
-  for (index_t i = me.member; i < walk.loose; i += me.members) take(walk.element(i));
+  while (walk.vectors > next.number) {
+    const auto at = next;
+    const auto elements = source.unpack(fetched.value);
+    next.advance();
+    if (walk.vectors > next.number) copy_into(&fetched, fetch(next));
+    consume(elements, at, 0);
+  }
 }
 
 } // namespace detail

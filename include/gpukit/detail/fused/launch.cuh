@@ -19,7 +19,8 @@ class fused_launcher {
   static constexpr int result_bytes = sizeof(typename Reduction::result_type);
   static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
   static constexpr int input_bytes = decltype(Source::source)::traits.bytes;
-  using wanted = policy_or<Policy, policy<tuning::held_threads>>;
+  using wanted = policy_or<Policy, policy<tuning::most_held_threads>>;
+  static constexpr bool is_automatic = cuda::std::is_same_v<Policy, automatic>;
 
 public:
   fused_launcher(const Reduction& reduction, const Source& source, const Second& second, unsigned reduced,
@@ -38,8 +39,7 @@ public:
 
   /// Takes any problem.
   void by_rows() const {
-    constexpr int threads = axis_threads(wanted::threads, shared_bytes_each<Reduction> + result_bytes / warp_size +
-                                                              tuning::held_bytes_each);
+    constexpr int threads = axis_threads(wanted::threads, shared_bytes_each<Reduction> + result_bytes / warp_size);
     using plan_type = fused_rows_plan<traits.vector_size(), traits.arrays, larger(traits.rank, 1)>;
     using meeting = meeting_place<threads, Reduction>;
     constexpr auto kernel =
@@ -48,10 +48,13 @@ public:
 
     const bool has_clusters = wanted::max_blocks == 0 && inspect_kernel<kernel>(threads).is_for_sm90;
     const int bytes_each = smaller(tuning::most_held_bytes_each, (most_block_shared_bytes() - own_bytes) / threads);
-    const plan_type plan(p_, {threads, has_clusters ? meeting::blocks : 1, bytes_each});
+    const int usual_threads = is_automatic ? smaller(threads, tuning::held_threads) : threads;
+    const int cluster_blocks =
+        has_clusters ? smaller(meeting::most_shares * warp_size / usual_threads, most_cluster_blocks) : 1;
+    const plan_type plan(p_, {usual_threads, threads, cluster_blocks, bytes_each});
     if (plan.blocks > max_grid_blocks)
       reject("reduce_then_transform", "there are more results than one launch can compute");
-    launch<kernel>({limited_grid<wanted>(plan.blocks), threads, own_bytes + plan.held_bytes, 1 << plan.block_bits},
+    launch<kernel>({limited_grid<wanted>(plan.blocks), plan.threads, own_bytes + plan.held_bytes, 1 << plan.block_bits},
                    stream_, plan, reduction_, job_.source, second_,
                    static_cast<index_t>(p_.arrays[traits.arrays].address));
   }
@@ -60,20 +63,23 @@ private:
   [[nodiscard]] bool try_tiles() const {
     if constexpr (larger(state_bytes, result_bytes) <= tuning::most_shared_state_bytes && traits.rank > 0 &&
                   traits.largest <= tuning::most_vector_bytes) {
-      constexpr int threads = axis_threads(policy_or<Policy, policy<tuning::fused_tile_threads>>::threads,
+      constexpr int threads = axis_threads(policy_or<Policy, policy<tuning::most_fused_tile_threads>>::threads,
                                            workspace_bytes + state_bytes + result_bytes);
       constexpr int unroll = floor_power_of_two(tuning::fused_vector_bytes / traits.grain);
       using plan_type = tiled_fold_plan<traits.arrays, traits.rank + 1>;
       constexpr auto kernel =
           fused_tiled_kernel<policy<threads, unroll, wanted::max_blocks>, Reduction, Source, Second, plan_type>;
-      constexpr int team_bytes = sizeof(team_results<threads, Reduction>);
 
+      constexpr int meeting_bytes = state_bytes + result_bytes;
+      const int room = most_block_shared_bytes() - threads * (workspace_bytes + meeting_bytes);
+      const whole_results wanted_tile(p_, room);
+      const int used = is_automatic && !wanted_tile.is_large() ? smaller(threads, tuning::fused_tile_threads) : threads;
       plan_type plan;
-      const int room = smaller(most_block_shared_bytes() - threads * workspace_bytes - team_bytes,
-                               2 * tuning::most_fused_tile_bytes);
-      if (!plan_whole_results(p_, {threads, unroll, 1, 1, state_bytes, scratch_tickets}, room, plan)) return false;
-      const int shared_bytes = threads * workspace_bytes + plan.shared_bytes + (plan.members > 1 ? team_bytes : 0);
-      launch<kernel>({limited_grid<wanted>(plan.grid.tiles), threads, shared_bytes}, stream_, plan, reduction_,
+      if (!plan_whole_results(p_, wanted_tile, {used, unroll, 1, 1, state_bytes, scratch_tickets}, room, plan))
+        return false;
+      const int shared_bytes =
+          threads * workspace_bytes + plan.shared_bytes + (plan.members > 1 ? used * meeting_bytes : 0);
+      launch<kernel>({limited_grid<wanted>(plan.grid.tiles), used, shared_bytes}, stream_, plan, reduction_,
                      job_.source, second_);
       return true;
     } else {

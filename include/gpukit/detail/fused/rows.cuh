@@ -14,9 +14,10 @@ struct meeting_place {
   using state = typename Reduction::state;
   using result = typename Reduction::result_type;
   static constexpr int warps = Threads / warp_size;
-  static constexpr int blocks = sizeof(state) <= tuning::most_shared_state_bytes ? most_cluster_blocks : 1;
+  static constexpr int most_shares =
+      larger(warps, sizeof(state) <= tuning::most_cluster_state_bytes ? tuning::most_row_shares : 0);
 
-  alignas(widest_access) bytes_of<state> states[warps * blocks];
+  alignas(widest_access) bytes_of<state> states[most_shares];
   bytes_of<result> results[warps];
 
   /// From the state in the first lane of each warp to the result, which the team's first thread computes, in all.
@@ -30,7 +31,7 @@ struct meeting_place {
     const int block = blockIdx.x & (team.blocks - 1);
     if (shares > 1) {
       team.await_start();
-      if (lane == 0) copy_into<state>(team.in_block(states + block * warps + warp, 0), mine);
+      if (lane == 0) copy_into<state>(team.in_block(states + (block << plan.warp_bits) + warp, 0), mine);
       team.synchronize();
     }
 
@@ -73,11 +74,11 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(
     // A thread finds its share anew each time, which is cheaper than keeping registers for it. Threads past the last
     // row get empty pieces, and still take part in shuffles and barriers.
     const auto my_share = [&] {
-      return plan.share((index_t{opaque(block)} * threads + threadIdx.x) >> plan.lane_bits);
+      return plan.share((index_t{opaque(block)} * plan.threads + threadIdx.x) >> plan.lane_bits);
     };
     const auto walk_of = [&](int piece) {
       const auto share = my_share();
-      return held_walk<threads, Plan>(plan, share.row, plan.piece(share, piece), shared);
+      return held_walk<Plan>(plan, share.row, plan.piece(share, piece), shared);
     };
 
     // Each warp folds its pieces, and the team finds the result.

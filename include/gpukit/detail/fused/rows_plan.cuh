@@ -32,6 +32,7 @@ bool has_contiguous_rows(const axis_problem<Arrays>& p) {
 /// What a block can spare.
 struct holding_budget {
   int threads;
+  int most_threads; ///< if that saves a cluster
   int cluster_blocks;
   int bytes_each; ///< of shared memory, for each thread
 };
@@ -63,6 +64,7 @@ struct fused_rows_plan {
   int lane_bits;
   int warp_bits;
   int block_bits;
+  int threads;
   index_t blocks;
 
   int pieces_each; ///< for each warp
@@ -84,20 +86,21 @@ struct fused_rows_plan {
     const index_t vectors = ceil_div(length, N);
     const int counted_bytes = larger(vector_bytes, widest_access);
     const index_t wanted = ceil_power_of_two(ceil_div(vectors, larger(tuning::held_bytes_each / counted_bytes, 1)));
-    const int members =
-        smaller<index_t>(larger<index_t>(wanted, tuning::least_held_lanes), budget.threads * budget.cluster_blocks);
+    const int members = smaller<index_t>(larger<index_t>(wanted, tuning::least_held_lanes),
+                                         larger(budget.threads * budget.cluster_blocks, budget.most_threads));
+    threads = members == budget.most_threads ? members : budget.threads;
     lane_bits = __builtin_ctz(smaller(members, warp_size));
-    warp_bits = __builtin_ctz(smaller(members, budget.threads)) - lane_bits;
+    warp_bits = __builtin_ctz(smaller(members, threads)) - lane_bits;
     block_bits = __builtin_ctz(members) - warp_bits - lane_bits;
-    blocks = ceil_div(results * members, budget.threads);
+    blocks = ceil_div(results * members, threads);
 
     const index_t vectors_each = ceil_div(vectors, members);
     pieces_each = has_vectors ? ceil_div(vectors_each, larger(budget.bytes_each / counted_bytes, 1)) : 1;
     const index_t slots = ceil_div(vectors_each, pieces_each); // the vectors that a thread holds
     piece_length = slots * N << lane_bits;
     if (!has_vectors) return;
-    for (int& at : held_at) at *= slots * budget.threads;
-    held_bytes = vector_bytes * slots * budget.threads;
+    for (int& at : held_at) at *= slots * threads;
+    held_bytes = vector_bytes * slots * threads;
   }
 
   struct share_place {

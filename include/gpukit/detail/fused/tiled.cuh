@@ -8,22 +8,36 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// False if a result does not fit in `room` bytes, or if the runs would be too short. A team's size follows from one
-/// result alone, so that its bits do not depend on how many others there are.
-template <int Arrays, int Rank>
-bool plan_whole_results(const axis_problem<Arrays>& p, const block_budget& budget, int room,
-                        tiled_fold_plan<Arrays, Rank>& plan) {
-  index_t result_bytes = 0;
-  for (int a = 0; a < Arrays; ++a)
-    result_bytes += p.arrays[a].is_broadcast ? 0 : p.arrays[a].element_bytes * p.reduced.size();
-  const int most_bytes = smaller(tuning::most_fused_tile_bytes, room);
-  if (result_bytes > most_bytes) return false;
+/// How a tile of whole results is shared out. It follows from one result alone, so that a result's bits do not depend
+/// on how many others there are.
+struct whole_results {
+  index_t result_bytes = 0; ///< of one result's elements, in all arrays
+  index_t results;          ///< that a tile should have, or 0 if none fits
 
-  // Where results lie side by side, a tile takes enough of them for long runs.
-  const index_t for_runs = p.is_columns() ? cache_line_bytes / p.arrays[0].element_bytes : 1;
-  const index_t results =
-      smaller(larger<index_t>(larger(tuning::fused_tile_bytes / result_bytes, for_runs), 1), most_bytes / result_bytes);
-  const int members = ceil_power_of_two(smaller<index_t>(ceil_div(budget.threads, results), budget.threads));
+  template <int Arrays>
+  whole_results(const axis_problem<Arrays>& p, int room) {
+    int narrowest = INT32_MAX;
+    for (int a = 0; a < Arrays; ++a) {
+      if (p.arrays[a].is_broadcast) continue;
+      result_bytes += p.arrays[a].element_bytes * p.reduced.size();
+      narrowest = smaller(narrowest, p.arrays[a].element_bytes);
+    }
+    // Where results lie side by side, a tile takes enough of them for long runs.
+    const index_t for_runs = p.is_columns() ? ceil_div(cache_line_bytes, narrowest) : 1;
+    results = smaller(larger(tuning::fused_tile_bytes / result_bytes, for_runs),
+                      smaller(tuning::most_fused_tile_bytes, room) / result_bytes);
+  }
+
+  [[nodiscard]] bool is_large() const { return results * result_bytes > tuning::large_fused_tile_bytes; }
+};
+
+/// False if a result does not fit in `room` bytes, or if the runs would be too short.
+template <int Arrays, int Rank>
+bool plan_whole_results(const axis_problem<Arrays>& p, const whole_results& wanted, const block_budget& budget,
+                        int room, tiled_fold_plan<Arrays, Rank>& plan) {
+  if (wanted.results == 0) return false;
+  const index_t result_bytes = wanted.result_bytes;
+  const int members = ceil_power_of_two(ceil_div(budget.threads, wanted.results));
   const tiled_fold_planner<Arrays, Rank> planner(p, budget);
   const index_t most_results = members == 1 ? planner.any_number : budget.threads / members;
   int bytes = members == 1 ? tile_bytes_for(p.kept.size() * result_bytes,
@@ -42,68 +56,110 @@ bool plan_whole_results(const axis_problem<Arrays>& p, const block_budget& budge
   return false;
 }
 
-/// The shared memory in which teams meet.
-template <int Threads, class Reduction>
-struct team_results {
-  bytes_of<typename Reduction::state> states[Threads];
-  bytes_of<typename Reduction::result_type> results[Threads / 2];
+/// From each member's state to the result of its team's loop, which one thread computes. `shared` has room for a state
+/// and a result for each thread. The whole block calls it.
+template <class Reduction, class Folder, class Plan>
+__device__ auto meet_in_teams(const Reduction& reduction, const Folder& folder, const Plan& plan,
+                              const typename Reduction::state& mine, int start, int shared) {
+  using result = typename Reduction::result_type;
+  const team_states<Reduction, Plan> teams{reduction, plan, shared_pointer<typename Reduction::state>(shared)};
+  auto* const results = reinterpret_cast<result*>(teams.states + blockDim.x);
+  teams.leave(mine, false);
+  merge_table(reduction, teams.table(), plan.loops.value(), plan.merge_bits, [&](int each, const auto& merged) {
+    typename Plan::place at;
+    if (folder.locate(each, at)) copy_into(results + each, reduction.result(merged));
+  });
+  __syncthreads();
+  return results[start];
+}
 
-  /// From each member's state to the result of its loop, which one thread computes. The whole block calls it.
-  template <class Plan, class Exists>
-  __device__ auto meet(const Reduction& reduction, const Plan& plan, const typename Reduction::state& mine, int start,
-                       Exists exists) {
-    const team_states<Reduction, Plan> teams{reduction, plan, &states[0].value()};
-    teams.leave(mine, false);
-    merge_table(reduction, teams.table(), plan.loops.value(), plan.merge_bits, [&](int each, const auto& merged) {
-      if (exists(each)) copy_into(results + each, reduction.result(merged));
+/// One thread's work on a tile.
+template <class Reduction, class Target, class Second, class Folder, class Plan>
+struct fused_tile_work {
+  using place = typename Plan::place;
+  using result = typename Reduction::result_type;
+
+  const Reduction& reduction;
+  const Target& target;
+  const Second& second;
+  const Folder& folder;
+  const Plan& plan;
+
+  /// For a result of its own, or its share of a team's. A thread without either still comes to the teams' barriers.
+  __device__ void take_one(const place (&at)[1], int member, int start, bool has_work, workspace words,
+                           int meeting) const {
+    uninitialized<typename Reduction::running> mine[1];
+    folder.start(mine, words);
+    if (has_work) folder.fold(mine, at, member);
+    const auto state = reduction.settle(mine[0].value);
+    uninitialized<result> found[1];
+    copy_into<result>(found, plan.members == 1 ? reduction.result(state)
+                                               : meet_in_teams(reduction, folder, plan, state, start, meeting));
+    if (has_work && member == 0) second.write(at[0].own, found[0].value);
+    if (has_work) transform(at, member, found);
+  }
+
+  /// For results of very few elements, which then share the cost of the loops.
+  template <int Count>
+  __device__ void take_several(const place (&at)[Count], int count) const {
+    uninitialized<typename Reduction::running> states[Count];
+    folder.start(states, {});
+    folder.fold(states, at, 0);
+    uninitialized<result> found[Count];
+#pragma unroll
+    for (int r = 0; r < Count; ++r) {
+      copy_into<result>(found + r, r == 0 || r < count ? reduction.result(reduction.settle(states[r].value))
+                                                       : found[larger(r - 1, 0)].value);
+      second.write(at[r].own, found[r].value);
+    }
+    transform(at, 0, found);
+  }
+
+  template <int Count>
+  __device__ void transform(const place (&at)[Count], int member, const uninitialized<result> (&found)[Count]) const {
+    folder.template for_each_vector<false>(at, member, [&](int r, const auto& elements, const auto& cursor, index_t) {
+      second.transform(target, elements, cursor, found[r].value);
     });
-    __syncthreads();
-    return results[start].value();
   }
 };
 
+/// A block may have fewer threads than the policy allows.
 template <class Policy, class Reduction, class Source, class Second, class Plan>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on_sm<Policy, Reduction>)
     fused_tiled_kernel(const __grid_constant__ Plan plan, const __grid_constant__ Reduction reduction,
                        const __grid_constant__ Source source, const __grid_constant__ Second second) {
   wait_for_previous_kernel();
-  constexpr int threads = Policy::threads;
-  using place = typename Plan::place;
-  const int shared = shared_start() + 8 * threads * Reduction::workspace_words;
-  auto* const teams = shared_pointer<team_results<threads, Reduction>>(shared + plan.shared_bytes);
+  using folder_type = tile_folder<Policy::unroll, Reduction, Source, Plan>;
+  const int threads = blockDim.x;
+  const int shared = shared_start() + 8 * Policy::threads * Reduction::workspace_words;
 
   for_each_block<Policy>(plan.grid.tiles, [&](int block) {
     const auto tile = plan.grid.place(block);
     receive_tile<Source>(plan, tile, threads, shared);
-    const tile_folder<Policy::unroll, Reduction, Source, Plan> folder(reduction, source, plan, tile, shared);
-    const auto exists = [&](int start) {
-      place at;
-      return folder.locate(start, at);
-    };
+    const folder_type folder(reduction, source, plan, tile, shared);
+    const fused_tile_work<Reduction, decltype(source.target), Second, folder_type, Plan> work{reduction, source.target,
+                                                                                              second, folder, plan};
 
-    // With teams, each thread has exactly one turn in these loops, so all of them reach the barriers.
+    // With teams, each thread has exactly one turn in these loops.
 #pragma unroll 1
     for (int slot = threadIdx.x; slot < larger(plan.loops.value(), threads); slot += threads) {
       const auto [member, start] = plan.members == 1 ? divisor<int>::division{0, slot} : plan.loops.divide(slot);
-      place at[1];
+      typename Plan::place at[1]{};
       const bool has_work = member < plan.members && folder.locate(start, at[0]);
       if (!has_work && plan.members == 1) continue;
+      if constexpr (folder_type::takes_several) {
+        // Lines too short for vectors give the same bits either way.
+        if (plan.has_short_lines && plan.line.extent < smaller(Policy::unroll, folder_type::short_vector)) {
+          folder.template for_each_batch<tuning::fused_results_together>(
+              at[0], [&](const auto& places, int count) { work.take_several(places, count); });
+          continue;
+        }
+      }
 #pragma unroll 1
       do {
-        uninitialized<typename Reduction::running> mine[1];
-        ::new (&mine[0].value) auto(reduction.start(my_workspace<threads>()));
-        if (has_work) folder.fold(mine, at, member);
-        const auto state = reduction.settle(mine[0].value);
-        const auto result =
-            plan.members == 1 ? reduction.result(state) : teams->meet(reduction, plan, state, start, exists);
-        if (!has_work) break;
-
-        if (member == 0) second.write(at[0].own, result);
-        folder.template for_each_vector<false>(at, member, [&](int, const auto& elements, const auto& cursor, index_t) {
-          second.transform(source.target, elements, cursor, result);
-        });
+        work.take_one(at, member, start, has_work, my_workspace<Policy::threads>(), shared + plan.shared_bytes);
         at[0].advance(plan.loop_step, 1);
-      } while (folder.has(at[0], 1));
+      } while (has_work && folder.has(at[0]));
     }
     send_tile<Source>(plan, tile, threads, shared);
   });

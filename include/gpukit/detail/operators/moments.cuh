@@ -50,7 +50,13 @@ struct moments_state {
   /// A pivot for `elements` whose distances from this one add up to `total`. Any value near their mean will do, so
   /// float's quick reciprocal is enough.
   [[nodiscard]] __host__ __device__ double pivot_for(double total, double elements) const {
-    const double near_mean = pivot + total * (1.0F / static_cast<float>(elements));
+    float share = static_cast<float>(elements);
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(share));
+#else
+    share = 1 / share;
+#endif
+    const double near_mean = pivot + total * share;
     return is_finite(near_mean) ? near_mean : pivot;
   }
 };

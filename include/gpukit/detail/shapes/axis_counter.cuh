@@ -25,7 +25,7 @@ public:
 
   explicit axis_counter(const axis_list<Operands>& list) : inner_axes_(larger(list.rank - 1, 0)) {
     for (int d = 0; d < smaller(list.rank, Rank); ++d) {
-      if (d > 0) extent_[d] = divisor<index_t>(list.axes[d].extent);
+      if (d > 0) extent_[d] = divisor<index_t>(larger<index_t>(list.axes[d].extent, 1)); // an axis may be empty
       for (int i = 0; i < Operands; ++i) stride_[d][i] = list.axes[d].stride[i];
     }
   }

@@ -12,8 +12,8 @@ enum class direction : std::uint8_t { in, out };
 template <int Bytes>
 using width = cuda::std::integral_constant<int, Bytes>;
 
-/// `Word` is the array's alignment. Mover has move(width<Bytes>, address, shared offset), and the same in two steps for
-/// a byte past those: finish(start(width<Bytes>, address, offset, byte), address, offset, byte).
+/// `Word` divides the array's alignment. Mover has move(width<Bytes>, address, shared offset), and the same in two
+/// steps: finish(start(width<Bytes>, address, offset), address, offset).
 template <direction Way, int Word, int Rank, class Mover>
 class tile_copy {
 public:
@@ -28,7 +28,8 @@ public:
     end_ = run_bytes_;
     if constexpr (Way == direction::in) {
       const auto address = static_cast<std::uintptr_t>(origin);
-      slack_ = address >= array.first_safe && address <= array.last_safe ? chunk_bytes - 1 : 0;
+      const bool is_at_an_end = ((tile.is_first | tile.is_last) & array.unsafe_at_ends) != 0;
+      slack_ = !is_at_an_end && address >= array.first_safe && address <= array.last_safe ? chunk_bytes - 1 : 0;
     } else if (array.own_bytes > 0) {
       begin_rounding_ = (tile.is_first & array.top.bit) != 0 ? 0 : sector_bytes - 1;
       end_rounding_ = (tile.is_last & array.top.bit) != 0 ? 0 : sector_bytes - 1;
@@ -68,10 +69,7 @@ private:
       tile_offsets<1> at = first_;
       if (!array_.runs.locate(place, is_last_, at) || place >= extent) continue;
       if (Word < chunk_bytes && array_.loop == run_loop::short_runs) {
-        // Word is the least alignment of any array, so this one's words may be several each.
-        GPUKIT_UNROLL(1)
-        for (int byte = 0; byte < run_bytes_; byte += tuning::short_run_words * Word)
-          move_short_runs({at.global + byte, {at.shared[0] + byte}}, extent - place, run_bytes_ - byte);
+        move_short_runs(at, extent - place);
       } else if (array_.loop == run_loop::along) {
         move_along_run(at, member * chunk_bytes);
       } else {
@@ -136,28 +134,29 @@ private:
     }
   }
 
-  /// A few runs at once, word by word. All the loads start before the first store waits.
-  __host__ __device__ void move_short_runs(tile_offsets<1> at, int places, int bytes) const {
+  /// A batch of runs at once, word by word. The first words bring the rest into the cache.
+  __host__ __device__ void move_short_runs(tile_offsets<1> at, int places) const {
     constexpr int batch = tuning::short_runs_in_flight;
-    constexpr int words = tuning::short_run_words;
     GPUKIT_UNROLL(1)
     for (; places > 0; places -= batch * array_.phases, at.advance(array_.step, batch)) {
-      const auto for_each_word = [&](auto visit) {
-        tile_offsets<1> run = at;
-        GPUKIT_UNROLL(batch)
-        for (int i = 0; i < batch; ++i, run.advance(array_.step, 1)) {
-          GPUKIT_UNROLL(words)
-          for (int w = 0; w < words; ++w) {
-            if (i * array_.phases < places && w * Word < bytes) visit(i * words + w, run, w * Word);
+      GPUKIT_UNROLL(1)
+      for (int byte = 0; byte < run_bytes_; byte += Word) {
+        const auto for_each_run = [&](int left, auto visit) {
+          tile_offsets<1> run{at.global + byte, {at.shared[0] + byte}};
+          GPUKIT_UNROLL(batch)
+          for (int i = 0; i < batch; ++i, run.advance(array_.step, 1)) {
+            if (i * array_.phases < left) visit(i, run);
           }
-        }
-      };
-      decltype(mover_.start(width<Word>{}, 0, 0, 0)) moving[batch * words]{};
-      for_each_word([&](int i, const auto& run, int byte) {
-        moving[i] = mover_.start(width<Word>{}, run.global, run.shared[0], byte);
-      });
-      for_each_word(
-          [&](int i, const auto& run, int byte) { mover_.finish(moving[i], run.global, run.shared[0], byte); });
+        };
+        // Seeing the same conditions twice, the compiler would have each store wait for its load before the next
+        // starts.
+        decltype(mover_.start(width<Word>{}, 0, 0)) moving[batch]{};
+        for_each_run(places, [&](int i, const auto& run) {
+          moving[i] = mover_.start(width<Word>{}, run.global, run.shared[0]);
+        });
+        for_each_run(opaque(places),
+                     [&](int i, const auto& run) { mover_.finish(moving[i], run.global, run.shared[0]); });
+      }
     }
   }
 

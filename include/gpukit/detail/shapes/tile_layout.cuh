@@ -1,6 +1,7 @@
 // Lays the tiles of a chosen shape out: their grid, and each array in shared memory.
 #pragma once
 
+#include <gpukit/detail/shapes/banks.cuh>
 #include <gpukit/detail/shapes/tile_copy.cuh>
 #include <gpukit/detail/shapes/tile_shape.cuh>
 
@@ -9,51 +10,6 @@ namespace detail {
 
 /// The most that every supported GPU gives a block.
 inline constexpr int most_shared_bytes = 64 << 10;
-
-inline constexpr int banks = 32;
-inline constexpr int bank_bytes = 4;
-
-/// Which places along each axis the lanes of a warp have, relative to the first lane.
-struct warp_pattern {
-  struct entry {
-    int axis;
-    int extent;
-    int step;
-  };
-  int size = 0;
-  int lanes = 1;
-  unsigned axes = 0; ///< a bit for each that the lanes differ along
-  entry entries[6];
-
-  /// Adds an axis outside the others.
-  void push_back(int axis, int extent, int step = 1) {
-    if (extent == 1 || lanes >= warp_size) return;
-    entries[size++] = {axis, extent, step};
-    lanes *= extent;
-    axes |= 1U << axis;
-  }
-
-  /// The passes that shared memory needs for one access by each lane: the most words that any one bank is asked for.
-  [[nodiscard]] int passes(const int* stride) const {
-    int offsets[warp_size] = {0};
-    int known = 1;
-    for (int e = 0; e < size; ++e) {
-      const int count = smaller(known * entries[e].extent, warp_size);
-      for (int i = known; i < count; ++i) offsets[i] = offsets[i - known] + entries[e].step * stride[entries[e].axis];
-      known = count;
-    }
-    int latest[banks];
-    std::int8_t words[banks] = {0};
-    int most = 0;
-    for (int i = 0; i < known; ++i) {
-      const int word = offsets[i] >> 2;
-      const int bank = word & (banks - 1);
-      if (words[bank] == 0 || latest[bank] != word) most = larger<int>(most, ++words[bank]);
-      latest[bank] = word;
-    }
-    return most;
-  }
-};
 
 /// One array's part of a tile in shared memory.
 struct shared_box {
@@ -113,7 +69,7 @@ public:
       const int d = shape.memory_order[a].axes[i];
       const bool spreads = !box.takes_padding && (lane_axes >> d & 1) != 0 && box.bytes >= sector_bytes;
       // A run is cut where its rows would crowd a few banks, unless that would leave edges to copy.
-      const bool crowds = spreads && (box.bytes + chunk_bytes / 2) % (2 * sector_bytes) <= chunk_bytes;
+      const bool crowds = spreads && crowds_banks(box.bytes);
       const bool may_cut = array.reads_past_ends || (box.bytes | array.start_alignment) % sector_bytes == 0;
       is_run = is_run && i < array.run_axes && !(crowds && may_cut);
       int pitch = box.bytes;
@@ -166,7 +122,7 @@ public:
                staged);
     staged.has_edges =
         !is_short && (starts | box.run_bytes | staged.top.last_extent * staged.top_bytes) % chunk_bytes != 0;
-    find_safe_origins(a, staged.first_safe, staged.last_safe);
+    find_safe_tiles(a, staged);
   }
 
 private:
@@ -174,6 +130,7 @@ private:
     int run_axes;
     int start_alignment; ///< of every run's lowest byte, up to a sector
     bool reads_past_ends;
+    int cut_axis; ///< where there are gaps, but the tile cuts the runs short along an axis; or else -1
   };
 
   [[nodiscard]] facts examine(int a) const {
@@ -191,7 +148,10 @@ private:
       }
       filled = step == filled ? filled * shape.axes.axes[d].extent : 0;
     }
-    return {footprint.run_axes, static_cast<int>(starts & -starts), a >= outputs_ && filled > 0};
+    const bool is_cut = filled == 0 && footprint.run_bytes >= sector_bytes && footprint.run_axes > 0 &&
+                        footprint.next == shape.memory_order[a].axes[footprint.run_axes - 1];
+    return {footprint.run_axes, static_cast<int>(starts & -starts), a >= outputs_ && (filled > 0 || is_cut),
+            is_cut ? footprint.next : -1};
   }
 
   void choose_halo() {
@@ -246,17 +206,24 @@ private:
     staged.step.advance(staged.runs.outermost.stride, staged.phases);
   }
 
-  /// Those from which a whole tile, and a chunk on each side, lie within the array.
-  void find_safe_origins(int a, std::uintptr_t& first, std::uintptr_t& last) const {
+  /// Those for which a chunk on each side of every run lies within the array.
+  template <int Rank>
+  void find_safe_tiles(int a, staged_array<Rank>& staged) const {
     const array_info& array = shape.arrays[a];
-    first = UINTPTR_MAX;
-    last = 0;
+    staged.first_safe = staged.last_safe = 0;
+    staged.unsafe_at_ends = 0;
     if (!facts_[a].reads_past_ends) return;
-    first = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);
-    last = (array.lowest() + array.span_bytes()) / chunk_bytes * chunk_bytes - array.element_bytes;
+    if (const int d = facts_[a].cut_axis; d >= 0) {
+      const int beyond_others = along[d].last_extent - (extent(d) - shape.extent[d]); // a halo reaches into the last
+      staged.last_safe = beyond_others * shape.spacing(a, d) >= chunk_bytes ? UINTPTR_MAX : 0;
+      staged.unsafe_at_ends = along[d].bit;
+      return;
+    }
+    staged.first_safe = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);
+    staged.last_safe = (array.lowest() + array.span_bytes()) / chunk_bytes * chunk_bytes - array.element_bytes;
     for (const int d : shape.memory_order[a]) {
       const index_t reach = (extent(d) - 1) * shape.stride(a, d);
-      (reach < 0 ? first : last) -= reach;
+      (reach < 0 ? staged.first_safe : staged.last_safe) -= reach;
     }
   }
 

@@ -167,9 +167,11 @@ struct staged_array {
   tile_offsets<1> step{}; ///< from one of a team's runs to its next
   bool has_edges;         ///< whether a run can begin or end within a chunk
 
-  /// An input without gaps is read by whole chunks, past the ends of runs, if the tile's origin is in this range.
+  /// An input is read by whole chunks, past the ends of runs, where that stays within it. Without gaps, that is if the
+  /// tile's origin is in this range. With gaps, it is unless the tile is first or last along the axis with this bit.
   std::uintptr_t first_safe;
   std::uintptr_t last_safe;
+  unsigned unsafe_at_ends;
 
   /// A sector that two blocks each write a part of costs a read of memory. So the tiles of an output overlap by a halo,
   /// and hand over at the first sector boundary after this many bytes of a run. Without a halo, it is 0.

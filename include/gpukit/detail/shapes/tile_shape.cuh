@@ -125,7 +125,7 @@ private:
     };
     for (int a = 0; a < Arrays; ++a) {
       const footprint f = measure(a);
-      const int bytes = f.runs * larger(f.run_bytes, f.runs > 1 ? tuning::short_run_words : 0);
+      const int bytes = f.runs * larger(f.run_bytes, f.runs > 1 ? tuning::least_run_room : 0);
       best.bytes += bytes;
       // Only the next axis makes its runs longer. Where that may not grow, a later one at least fills the tile.
       float gain = weights[a] * f.stretches;

@@ -27,16 +27,21 @@ struct transform_policy<tile_policy<Rows, Cols, Threads>> {
 template <int N, int Operands>
 bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arrays) {
   const axis<Operands> row = axes.pop_back();
-  bool are_long = true;
   bool are_contiguous = true;
+  bool are_dense = true; // the vectors of neighbouring lanes are not, for elements of 3 bytes
+  int narrowest = INT32_MAX;
   for (int a = 0; a < full_arrays; ++a) {
-    are_long = are_long && (axes.rank == 0 || row.extent * arrays[a].element_bytes >= tuning::direct_row_bytes);
     are_contiguous = are_contiguous && row.stride[1 + a] == arrays[a].element_bytes;
+    are_dense = are_dense && arrays[a].element_bytes == ceil_power_of_two(arrays[a].element_bytes);
+    narrowest = smaller(narrowest, arrays[a].element_bytes);
   }
   const bool has_gaps =
       axes.rank > 0 && axes.axes[axes.rank - 1].stride[lead_operand] > row.extent * row.stride[lead_operand];
   if (are_contiguous && has_gaps && full_arrays == Operands - 1) return true;
-  return are_long && cut_rows<N>(arrays, Operands - 1, row, axes).loose * tuning::elements_per_loose <= row.extent;
+  const index_t loose = cut_rows<N>(arrays, Operands - 1, row, axes).loose;
+  const bool are_long =
+      row.extent * narrowest >= (loose == 0 ? tuning::direct_row_bytes : tuning::direct_loose_row_bytes);
+  return (axes.rank == 0 || (are_long && are_dense)) && loose * tuning::elements_per_loose <= row.extent;
 }
 
 /// Precondition: the arguments are checked, and not empty.

@@ -71,25 +71,20 @@ public:
     if (request.input_run > 0) {
       take_requested_extents();
     } else {
-      choose_extents();
+      choose_extents(tuning::tile_bytes);
     }
   }
 
   /// False if no tile fits, or there would be too many.
   bool plan(tiled_plan<Arrays, Rank>& plan) {
-    do {
-      const bool may_overlap = !is_in_place_ && request_.input_run == 0;
-      const tile_layout<Arrays> layout(shape_, outputs_, may_overlap ? tiling::overlapping : tiling::any_order);
-      if (layout.tiles() > INT32_MAX) return false;
-      const mapping best = choose_mapping(layout);
-      if (best.shared_bytes > request_.most_bytes) continue;
-      layout.describe(plan.grid);
-      for (int a = 0; a < Arrays; ++a)
-        layout.describe(a, best.boxes[a], request_.threads, plan.shared_bytes, plan.arrays[a]);
-      describe_loops(layout, best, plan);
-      return true;
-    } while (shape_.shrink());
-    return false;
+    if (request_.input_run == 0) {
+      if (lay_out(plan, tuning::tile_room_bytes)) return true;
+      choose_extents(tuning::smaller_tile_bytes);
+    }
+    while (!lay_out(plan, request_.most_bytes)) {
+      if (!shape_.shrink()) return false;
+    }
+    return true;
   }
 
 private:
@@ -106,7 +101,21 @@ private:
 
   [[nodiscard]] index_t call_bytes() const { return shape_.axes.size() * element_bytes_; }
 
-  void choose_extents() {
+  bool lay_out(tiled_plan<Arrays, Rank>& plan, int room) const {
+    const bool may_overlap = !is_in_place_ && request_.input_run == 0;
+    const tile_layout<Arrays> layout(shape_, outputs_, may_overlap ? tiling::overlapping : tiling::any_order);
+    if (layout.tiles() > INT32_MAX) return false;
+    const mapping best = choose_mapping(layout);
+    if (best.shared_bytes > room) return false;
+    layout.describe(plan.grid);
+    for (int a = 0; a < Arrays; ++a)
+      layout.describe(a, best.boxes[a], request_.threads, plan.shared_bytes, plan.arrays[a]);
+    describe_loops(layout, best, plan);
+    return true;
+  }
+
+  void choose_extents(int most_bytes) {
+    for (int d = 0; d < shape_.axes.rank; ++d) shape_.extent[d] = 1;
     float weights[Arrays];
     for (int a = 0; a < Arrays; ++a) weights[a] = run_weight(shape_.arrays[a], a >= outputs_);
     for (int a = 0; a < outputs_; ++a) {
@@ -114,8 +123,7 @@ private:
       if (shape_.memory_order[a].size > 1) starts |= shape_.spacing(a, shape_.memory_order[a].axes[1]);
       if (starts % sector_bytes != 0) weights[a] *= tuning::misaligned_output_weight;
     }
-    shape_.grow(tile_bytes_for(call_bytes(), tuning::tile_bytes), weights,
-                [&](int d) { return shape_.axes.axes[d].extent; });
+    shape_.grow(tile_bytes_for(call_bytes(), most_bytes), weights, [&](int d) { return shape_.axes.axes[d].extent; });
   }
 
   /// Axes that are innermost on both sides, such as the words of an element, are not the ones that the caller means.

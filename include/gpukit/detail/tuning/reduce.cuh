@@ -80,6 +80,7 @@ inline constexpr int vectors_in_line = 2;
 /// With lines of fewer elements than this, a thread takes several results at once.
 /// [rows of N x k, k = 2 and 3; pooling]
 inline constexpr int short_line = 12;
+inline constexpr int short_results_worth_taking = 2; ///< its loop must have more than this many
 template <class State>
 inline constexpr int short_results_together = sizeof(State) <= 2 ? 8 : 4;
 

@@ -17,6 +17,11 @@ inline constexpr int tile_bytes = 32 << 10;
 inline constexpr int least_tile_bytes = 8 << 10;
 inline constexpr int wanted_tiles = 512;
 
+/// A tile that padding and halos swell beyond this would leave an SM fewer than six, and gives way to a smaller one.
+/// [permute random, 1 byte]
+inline constexpr int tile_room_bytes = 37 << 10;
+inline constexpr int smaller_tile_bytes = 24 << 10;
+
 /// While a tile is this many times too small, its sides double twice at once, which saves the host time.
 inline constexpr int far_below_tile = 32;
 
@@ -30,8 +35,11 @@ inline constexpr float input_run_weight = 1.1F;
 inline constexpr float broadcast_bytes_per_run = 512;
 
 /// Runs of at most this many words are copied by words, and longer ones by aligned chunks. [strided transpose, 3 in 4]
-inline constexpr int short_run_words = 4;
-inline constexpr int short_runs_in_flight = 4;
+inline constexpr int short_run_words = 8;
+inline constexpr int short_runs_in_flight = 8;
+
+/// The bytes of shared memory that even the shortest run is taken to need, with its gap. [strided transpose, 3 in 4]
+inline constexpr int least_run_room = 4;
 
 /// Chunks that a thread moves in one turn of its loop. One along a run costs half as much. [transpose odd]
 inline constexpr int chunks_along_run = 4;
@@ -58,8 +66,10 @@ inline constexpr int short_loop = 16;
 /// Fewer elements than this take less time in any order than a tile takes to plan. [transpose small]
 inline constexpr index_t elements_for_tiles = 1 << 12;
 
-/// Rows go straight from memory to memory if they have this many bytes in every array. [strided add; broadcast]
-inline constexpr index_t direct_row_bytes = 256;
+/// Rows go straight from memory to memory if they have this many bytes in every array, or the second number if
+/// some of their elements are loose. [broadcasts; permute random]
+inline constexpr index_t direct_row_bytes = 128;
+inline constexpr index_t direct_loose_row_bytes = 512;
 
 /// Each run of an output that starts within a sector needs a halo, so its runs gain this much more from length.
 /// [transpose odd]
