@@ -45,7 +45,8 @@ __global__ void __launch_bounds__(hand_block<Team>) job_by_hand(job_shape s, job
   const auto for_each_packet = [&](auto use) {
 #pragma unroll 4
     for (int i = threadIdx.x % Team * N; i < s.each(); i += Team * N) {
-      const int row = s.height == 1 ? 0 : s.width == 1 ? i : i / s.width;
+      int row = s.width == 1 ? i : 0;
+      if (s.height > 1 && s.width > 1) row = i / s.width;
       const int column = i - row * s.width;
       const std::int64_t at = first + std::int64_t{row} * s.across * s.width + column;
       const auto loaded = *reinterpret_cast<const packet<T, N>*>(arrays.x + at);

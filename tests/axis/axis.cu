@@ -4,6 +4,8 @@
 #include <gpukit/elementwise.cuh>
 #include <gpukit/moments.cuh>
 
+#include <array>
+
 using gpukit::view;
 using std::int64_t;
 using test::device_array;

@@ -16,13 +16,13 @@ constexpr int vector_size = 4;
 
 /// Contiguous floats, reduced along the axes in the mask.
 struct request {
-  array_info arrays[2];
+  cuda::std::array<array_info, 2> arrays;
   const array_info& in = arrays[0];
   axis_problem<1> problem;
 
   request(const shape& s, unsigned mask, int offset)
       : arrays{test::array_at(4096 + 4 * offset, 4, 4, s), test::array_at(1 << 30, 4, 4, selected(s, ~mask))},
-        problem(s, arrays, mask, {false, true, false}) {}
+        problem(s, arrays.data(), mask, {false, true, false}) {}
 };
 
 /// How often the blocks of a plan take each element, by the rules that its header gives.
@@ -84,7 +84,7 @@ TEST_CASE("an axis of stride 0 is cut into tiles like any other") {
     s.extent[1] = 3;
     request r(s, 1, 0);
     r.arrays[0].stride[0] = 0;
-    const axis_problem<1> problem(s, r.arrays, 1, {false, false, false});
+    const axis_problem<1> problem(s, r.arrays.data(), 1, {false, false, false});
     tiled_fold_plan<1, 3> plan;
     REQUIRE(tiled_fold_planner<1, 3>(problem, {threads, 8, 132, 4, 8, 1024}).plan(plan, 32 << 10));
     CHECK(plan.line.extent < 1 << 16);

@@ -130,7 +130,7 @@ template <int Bytes>
 sample follow(const problem& p) {
   constexpr int width = tuning::columns_in_registers(Bytes, state_bytes);
   constexpr int threads = tuning::reduce_threads;
-  const route_costs costs = estimate_routes<widest_access / Bytes>(p, {Bytes, state_bytes, false});
+  const route_costs costs = estimate_routes<widest_access / Bytes>(p, Bytes, state_bytes);
   if (costs.prefers_columns() && columns_plan<width, 1, rank>::suits(p, false, threads))
     return follow_columns<Bytes, width>(p);
   if (costs.prefers_columns() && columns_plan<1, 1, rank>::suits(p, false, threads)) return follow_columns<Bytes, 1>(p);

@@ -1,5 +1,5 @@
 // Values at the edges of each number type. Also built with --use_fast_math, which must change none of these.
-#include <complex.h> // first, because it defines a macro named I
+#include <complex.h> // NOLINT(modernize-deprecated-headers): first, because it defines a macro named I
 
 #include "../support/reference.cuh"
 

@@ -45,7 +45,7 @@ TEST_CASE("strided takes strides that do not nest, and converts to layout_stride
   const float values[20] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19};
   CHECK(gpukit::strided<2>(values, {4, 3}, {0, 1})(3, 2) == 2);
   CHECK(gpukit::strided<2>(values, {4, 3}, {5, 2})(3, 2) == 19);
-  CHECK(gpukit::pitched(values, 3, 0, 0).size() == 0);
+  CHECK(gpukit::pitched(values, 3, 0, 0).empty());
   const cuda::std::mdspan<const float, cuda::std::dextents<int64_t, 2>, cuda::std::layout_stride> standard =
       gpukit::strided<2>(values, {4, 3}, {1, 4});
   CHECK(standard(3, 2) == 11);
@@ -84,7 +84,7 @@ TEST_CASE("slice, flip and permuted give views of the same memory") {
   CHECK(gpukit::permuted(cube, std::vector{2, 1, 0}).extent(0) == 4);
   CHECK(gpukit::slice(gpukit::flip(values, 0), 0, 2, 24, INT64_MAX)(0) == 21);
   CHECK(gpukit::flip(gpukit::slice(gpukit::pitched(values.data(), 4, 3, 20), 0, 1, 4), 0)(0, 2) == 17);
-  CHECK((gpukit::slice(cube, 0, 2, 2).size() == 0 && gpukit::flip(gpukit::slice(cube, 0, 0, 0), 0).size() == 0));
+  CHECK((gpukit::slice(cube, 0, 2, 2).empty() && gpukit::flip(gpukit::slice(cube, 0, 0, 0), 0).empty()));
   gpukit::flip(cube, 0)(0, 0, 0) = -1;
   CHECK(values[12] == -1);
 

@@ -4,6 +4,8 @@
 #include <gpukit/elementwise.cuh>
 #include <gpukit/fused.cuh>
 
+#include <array>
+
 namespace ops = gpukit::ops;
 using gpukit::view;
 using std::int64_t;

@@ -94,6 +94,6 @@ TEST_CASE("a graph's edges are plain, so that any code can inspect them", "[gpu]
   cudaGraphNode_t from[11];
   cudaGraphNode_t to[11];
   std::size_t edges = 11;
-  CHECK(driver_function<cudaGraph_t, void*, void*, std::size_t*>("cuGraphGetEdges")(chain.get(), from, to, &edges) ==
-        cudaSuccess);
+  CHECK(driver_function<cudaGraph_t, cudaGraphNode_t*, cudaGraphNode_t*, std::size_t*>("cuGraphGetEdges")(
+            chain.get(), from, to, &edges) == cudaSuccess);
 }

@@ -43,12 +43,13 @@ TEST_CASE("8,000 sums captured in series share their scratch", "[gpu][heavy]") {
   const auto x = ones();
   const test::device_array<int64_t> sums(8000);
   bytes_to_capture([&](cudaStream_t stream) { sum_into(x, size, sums.data(), stream); }); // memory comes in 2 MiB steps
-  CHECK(bytes_to_capture([&](cudaStream_t stream) {
-          for (int i = 0; i < sums.size(); ++i) {
-            if (i % 3 == 0) check(cudaMemsetAsync(sums.data() + i, 0, sizeof(int64_t), stream));
-            sum_into(x, size - i, sums.data() + i, stream);
-          }
-        }) < MiB);
+  const auto calls = [&](cudaStream_t stream) {
+    for (int i = 0; i < sums.size(); ++i) {
+      if (i % 3 == 0) check(cudaMemsetAsync(sums.data() + i, 0, sizeof(int64_t), stream));
+      sum_into(x, size - i, sums.data() + i, stream);
+    }
+  };
+  CHECK(bytes_to_capture(calls) < MiB);
   CHECK(counts_down(sums));
 }
 
@@ -58,11 +59,12 @@ TEST_CASE("300 column sums captured in series share their scratch", "[gpu][heavy
   const test::device_array<float> sums(4096);
   gpukit::fill(matrix, 1);
   check(cudaDeviceSynchronize());
-  CHECK(bytes_to_capture([&](cudaStream_t stream) {
-          for (int i = 0; i < 300; ++i) {
-            gpukit::reduce_axis(view(matrix.data(), 16384, 4096), 0, sums, gpukit::ops::sum{}, stream);
-          }
-        }) <= 16 * MiB);
+  const auto calls = [&](cudaStream_t stream) {
+    for (int i = 0; i < 300; ++i) {
+      gpukit::reduce_axis(view(matrix.data(), 16384, 4096), 0, sums, gpukit::ops::sum{}, stream);
+    }
+  };
+  CHECK(bytes_to_capture(calls) <= 16 * MiB);
   CHECK(sums.at(4095) == 16384);
 }
 
@@ -72,13 +74,14 @@ TEST_CASE("the branches of a graph have scratch of their own, which serves again
   const test::device_array<int64_t> sums(4000);
   std::vector<gpukit::detail::unique_stream> branches(8);
   for (auto& branch : branches) branch = make_stream();
-  CHECK(bytes_to_capture([&](cudaStream_t trunk) {
-          for (int i = 0; i < sums.size();) {
-            for (const auto& branch : branches) wait_for(branch.get(), trunk);
-            for (int step = 0; step < 16; ++step, ++i) sum_into(x, size - i, sums.data() + i, branches[step % 8].get());
-            for (const auto& branch : branches) wait_for(trunk, branch.get());
-          }
-        }) <= 4 * MiB);
+  const auto calls = [&](cudaStream_t trunk) {
+    for (int i = 0; i < sums.size();) {
+      for (const auto& branch : branches) wait_for(branch.get(), trunk);
+      for (int step = 0; step < 16; ++step, ++i) sum_into(x, size - i, sums.data() + i, branches[step % 8].get());
+      for (const auto& branch : branches) wait_for(trunk, branch.get());
+    }
+  };
+  CHECK(bytes_to_capture(calls) <= 4 * MiB);
   CHECK(counts_down(sums));
 }
 

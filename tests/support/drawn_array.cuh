@@ -8,8 +8,9 @@
 namespace test {
 
 /// Copies elements between their positions in `spread` and their row-major places in `packed`.
-static __global__ void copy_elements(char* spread, char* packed, const std::int64_t* positions, std::int64_t count,
-                                     int bytes, bool packs) {
+template <class = void> // which lets a header define it
+__global__ void copy_elements(char* spread, char* packed, const std::int64_t* positions, std::int64_t count, int bytes,
+                              bool packs) {
   gpukit::detail::wait_for_previous_kernel();
   for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count * bytes; i += gridDim.x * blockDim.x) {
     char& in_place = spread[positions[i / bytes] * bytes + i % bytes];
@@ -74,9 +75,9 @@ private:
   void copy_on_gpu(const device_array<T>& packed, bool packs) const {
     const device_array<std::int64_t> positions(where.positions());
     gpukit::check(cudaDeviceSynchronize());
-    gpukit::detail::launch<copy_elements>({8, 256}, cudaStream_t{}, reinterpret_cast<char*>(data()),
-                                          reinterpret_cast<char*>(packed.data()), positions.data(), where.size(),
-                                          int{sizeof(T)}, packs);
+    gpukit::detail::launch<copy_elements<>>({8, 256}, cudaStream_t{}, reinterpret_cast<char*>(data()),
+                                            reinterpret_cast<char*>(packed.data()), positions.data(), where.size(),
+                                            int{sizeof(T)}, packs);
     gpukit::check(cudaDeviceSynchronize());
   }
 

@@ -107,7 +107,8 @@ public:
 
   /// Bit for bit.
   bool operator==(const host_array& other) const {
-    return size() == other.size() && (size() == 0 || std::memcmp(data(), other.data(), size() * sizeof(T)) == 0);
+    return size() == other.size() &&
+           (size() == 0 || std::memcmp(items_.data(), other.items_.data(), size() * sizeof(T)) == 0);
   }
 
 private:

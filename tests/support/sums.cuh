@@ -29,7 +29,8 @@ inline bool counts_down(const device_array<std::int64_t>& sums) {
   return std::all_of(seen.begin(), seen.end(), [&](const std::int64_t& s) { return s == size - (&s - seen.begin()); });
 }
 
-static __global__ void sleep_for(int microseconds) {
+template <class Count>
+__global__ void sleep_for(Count microseconds) {
   for (int i = 0; i < microseconds; i += 100) __nanosleep(100'000);
 }
 

@@ -1,5 +1,5 @@
 // Every kernel, for elements of each width. It is compiled, with each toolchain, but not run.
-#include <complex.h> // it defines a macro named I
+#include <complex.h> // NOLINT(modernize-deprecated-headers): it defines a macro named I
 
 #include <gpukit/gpukit.cuh>
 

@@ -36,7 +36,7 @@ public:
 
   /// Takes the cheapest kernel that can do the work. Rows always can.
   void run() const {
-    const route_costs costs = estimate_routes<n>(p_, {traits.bytes, state_bytes, Reduction::uses_indices});
+    const route_costs costs = estimate_routes<n>(p_, traits.bytes, state_bytes);
     if (costs.prefers_columns() && try_columns()) return;
     if (costs.prefers_tiles_to_rows() && try_tiles()) return;
     by_rows();

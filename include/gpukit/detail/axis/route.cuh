@@ -10,9 +10,9 @@ namespace detail {
 /// 2^20 rows of 17 floats, whose states have 8 bytes, that is as below. A restart is a thread's work to find a result
 /// or a column, start its state, and at last merge or write it.
 ///
-///     rows      2^20 restarts of 96, and 5 loose elements of 3 in each     116 million
-///     columns   two restarts for each element, since they are 1 high       3,400 million
-///     tiles     a tenth of the 71 million bytes, and the start             8 million
+///     rows      2^20 restarts of 144, and 5 loose elements of 4 in each    172 million
+///     columns   half a restart for each element, since they are 1 high     1,300 million
+///     tiles     0.07 of the 71 million bytes, and the start                9 million
 struct route_costs {
   float rows;
   float columns;
@@ -22,15 +22,7 @@ struct route_costs {
   [[nodiscard]] bool prefers_tiles_to_rows() const { return tiles < rows; }
 };
 
-/// What the estimate must know of the source and the reduction.
-struct element_facts {
-  int bytes;
-  int state_bytes;
-  bool uses_index;
-};
-
-/// For each element, if threads take columns: a restart at the top of each and at its end, and half a sector where a
-/// row ends before the next begins.
+/// For each element, if threads take columns: their restarts, and the gap where a row ends before the next begins.
 template <int Arrays>
 float column_waste(const axis_problem<Arrays>& p, float restart) {
   auto kept = p.kept;
@@ -39,7 +31,21 @@ float column_waste(const axis_problem<Arrays>& p, float restart) {
   const index_t width = larger<index_t>(depth * kept.pop_back().extent, 1);
   const auto row = reduced.pop_back();
   const index_t gap = magnitude(row.stride[lead_operand]) - width * p.arrays[0].element_bytes;
-  return 2 * restart / larger<index_t>(row.extent, 1) + smaller<float>(magnitude(gap), sector_bytes / 2) / width;
+  return tuning::column_restart_share * restart / larger<index_t>(row.extent, 1) +
+         tuning::gap_cost * smaller<index_t>(magnitude(gap), sector_bytes / 2) / width;
+}
+
+/// For each element of a tile: its bytes, and its share of a run's ends, if the runs have gaps between them.
+template <int Arrays>
+float tile_waste(const axis_problem<Arrays>& p, int element_bytes) {
+  auto axes = p.kept;
+  for (const auto& a : p.reduced) axes.push_back(a);
+  axes = sorted_by_stride(axes, lead_operand);
+  index_t run = 1;
+  while (axes.rank > 0 && magnitude(axes.axes[axes.rank - 1].stride[lead_operand]) == run * p.arrays[0].element_bytes)
+    run *= axes.pop_back().extent;
+  return element_bytes * tuning::staging_cost +
+         (axes.rank == 0 ? 0 : tuning::run_cost / larger<float>(run, tuning::run_cost));
 }
 
 /// For each element of a walk along rows, how many are loose. Starting a run counts as a few, and an element that has a
@@ -57,13 +63,11 @@ float loose_share(const axis_problem<Arrays>& p) {
 
 /// Rows are walked in vectors of N.
 template <int N, int Arrays>
-route_costs estimate_routes(const axis_problem<Arrays>& p, element_facts each) {
+route_costs estimate_routes(const axis_problem<Arrays>& p, int element_bytes, int state_bytes) {
   const float elements = p.kept.size() * p.reduced.size();
-  const float restart = tuning::restart_cost + tuning::merge_cost * each.state_bytes;
-  const float indexing = each.uses_index ? elements * tuning::index_cost : 0;
-  return {indexing + restart * p.kept.size() + elements * loose_share<N>(p) * tuning::loose_cost,
-          indexing + elements * column_waste(p, restart),
-          tuning::tile_start_cost + elements * each.bytes * tuning::staging_cost};
+  const float restart = tuning::restart_cost + tuning::merge_cost * state_bytes;
+  return {restart * p.kept.size() + elements * loose_share<N>(p) * tuning::loose_cost,
+          elements * column_waste(p, restart), tuning::tile_start_cost + elements * tile_waste(p, element_bytes)};
 }
 
 } // namespace detail

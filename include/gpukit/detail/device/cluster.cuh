@@ -24,11 +24,14 @@ struct cluster {
   }
 
   __device__ void synchronize() const {
-    if (blocks == 1) return __syncthreads();
 #if __CUDA_ARCH__ >= 900
-    __cluster_barrier_arrive();
-    __cluster_barrier_wait();
+    if (blocks > 1) {
+      __cluster_barrier_arrive();
+      __cluster_barrier_wait();
+      return;
+    }
 #endif
+    __syncthreads();
   }
 
   /// The same place in the shared memory of another block.

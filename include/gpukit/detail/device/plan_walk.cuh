@@ -17,7 +17,8 @@ cuda::std::array<array_info, Source::traits.arrays> arrays_of(Source source) {
     array_info& info = *::new (&arrays[next[array::traits.broadcasts]++]) array_info(leaf.describe());
     const bool shifts = Source::traits.contiguous || array::shifts_when_strided;
     info.is_broadcast = array::traits.broadcasts > 0;
-    info.vectors = info.is_broadcast ? if_misaligned::avoid : shifts ? if_misaligned::shift : if_misaligned::gather;
+    info.vectors = shifts ? if_misaligned::shift : if_misaligned::gather;
+    if (info.is_broadcast) info.vectors = if_misaligned::avoid;
   });
   for (int a = 0; a < Source::traits.outputs; ++a) arrays[a].vectors = if_misaligned::avoid;
   return arrays;

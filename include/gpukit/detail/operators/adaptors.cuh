@@ -57,11 +57,9 @@ struct monoid_of {
   [[nodiscard]] __host__ __device__ Result result(const state& s) const { return detail::convert_back<Result>(s); }
 
   [[nodiscard]] __device__ state merge(const state& a, const state& b) const {
-    if constexpr (!is_narrow_real<Result>) {
+    if constexpr (combines_states()) {
       return detail::convert<state>(combine(a, b));
-    } else if constexpr (is_valid<combined, Combine, float>) {
-      return detail::convert<state>(combine(a, b));
-    } else { // the operator takes nothing wider
+    } else {
       return detail::convert<state>(combine(result(a), result(b)));
     }
   }
@@ -69,6 +67,13 @@ struct monoid_of {
   template <class T>
   [[nodiscard]] __device__ state take(const state& s, const T& x) const {
     return merge(s, detail::convert<state>(x));
+  }
+
+private:
+  /// An operator for a narrow type may take nothing wider. Asking any other about floats could fail to compile.
+  __host__ __device__ static constexpr bool combines_states() {
+    if constexpr (is_narrow_real<Result>) return is_valid<combined, Combine, float>;
+    return true;
   }
 };
 

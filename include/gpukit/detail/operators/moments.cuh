@@ -117,7 +117,7 @@ struct moments_of {
     // The first element may be far from the rest, so the pivot follows the mean each time the count doubles.
     const auto binade = [](double count) { return static_cast<int>(from_bits<std::uint64_t>(count) >> 52); };
     const bool has_doubled = binade(s.count) > larger(binade(before.count), binade(32));
-    return !(is_integer && sizeof(T) == 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
+    return (!is_integer || sizeof(T) > 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
   }
 
 private:

@@ -51,16 +51,16 @@ class GPUKIT_HIDDEN saved_context {
 public:
   saved_context() {
     static const auto get_current = driver_function<void**>("cuCtxGetCurrent");
+    static const auto set_current = driver_function<void*>("cuCtxSetCurrent");
+    set_current_ = set_current;
     context_id();
     check(get_current(&context_));
   }
 
-  [[nodiscard]] cudaError_t make_current() const {
-    static const auto set_current = driver_function<void*>("cuCtxSetCurrent");
-    return set_current(context_);
-  }
+  [[nodiscard]] cudaError_t make_current() const noexcept { return set_current_(context_); }
 
 private:
+  cudaError_t (*set_current_)(void*) = nullptr;
   void* context_ = nullptr;
 };
 

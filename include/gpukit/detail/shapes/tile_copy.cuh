@@ -106,6 +106,7 @@ private:
       GPUKIT_UNROLL(tuning::chunks_across_runs)
       for (int i = 0; i < tuning::chunks_across_runs; ++i, places -= array_.phases, at.advance(array_.step, 1)) {
         const int skew = static_cast<int>(at.global) & (start_bytes - 1);
+        // NOLINTNEXTLINE(readability-implicit-bool-conversion): && would branch
         if ((places > 0) & (skew >= least_skew) & (skew <= most_skew))
           mover_.move(width<chunk_bytes>{}, (at.global & -start_bytes) | (byte - boundary), at.shared[0] - skew);
       }

@@ -199,7 +199,8 @@ private:
     const int long_team = larger(threads / staged.runs.size(0) & -warp_size, warp_size);
     const int phases = smaller(larger(threads / (larger(chunks, 1) * staged.runs.inner_size), 1), places);
     const bool is_long = chunks * tuning::gain_along_run > long_team * larger(places / phases, 2);
-    staged.loop = is_long ? run_loop::along : chunks > 0 ? run_loop::across : run_loop::short_runs;
+    staged.loop = chunks > 0 ? run_loop::across : run_loop::short_runs;
+    if (is_long) staged.loop = run_loop::along;
     staged.team = divisor<int>(is_long ? long_team : larger(chunks, 1));
     staged.phases = is_long ? places : phases;
     staged.loops = staged.team.value() * staged.runs.inner_size * staged.phases;

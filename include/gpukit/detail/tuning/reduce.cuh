@@ -53,14 +53,16 @@ inline constexpr int column_waves = 4;
 constexpr int rows_for_phase(int element_bytes) { return element_bytes < 4 ? 256 : 48; }
 
 /// The costs that choose a kernel along axes, in bytes that memory could have moved instead. [drawn axes; N x k]
-inline constexpr float restart_cost = 64;      ///< for a result or a column that goes straight to registers
-inline constexpr float merge_cost = 4;         ///< and for each byte of its state
-inline constexpr float index_cost = 0.3F;      ///< for an element whose index counts, there
-inline constexpr float loose_cost = 3;         ///< for a loose element of a row
-inline constexpr int loose_for_sector = 32;    ///< loose elements that cost as much as one with a sector to itself
-inline constexpr int loose_for_run = 3;        ///< loose elements that cost as much as starting a run
-inline constexpr float staging_cost = 0.1F;    ///< for a byte that goes through shared memory
-inline constexpr float tile_start_cost = 9e5F; ///< for planning tiles, and their longer way
+inline constexpr float restart_cost = 96;           ///< for a result that goes straight to registers
+inline constexpr float merge_cost = 6;              ///< and for each byte of its state
+inline constexpr float column_restart_share = 0.5F; ///< of those, for a column
+inline constexpr float gap_cost = 0.25F;            ///< for a byte between two rows of columns
+inline constexpr float loose_cost = 4;              ///< for a loose element of a row
+inline constexpr int loose_for_sector = 32;         ///< loose elements that cost as much as one with a sector to itself
+inline constexpr int loose_for_run = 3;             ///< loose elements that cost as much as starting a run
+inline constexpr float staging_cost = 0.07F;        ///< for a byte that goes through shared memory
+inline constexpr float run_cost = 4;           ///< for a run with gaps around it, there; at most 1 for each element
+inline constexpr float tile_start_cost = 4e6F; ///< for planning tiles, and their longer way
 
 /// The threads for the tile of a reduction, and its shared memory with the padding: five fit on an SM.
 /// [rows of N x k; drawn axes]
