@@ -47,6 +47,14 @@ TEST_CASE("a zip reaches a mapped functor as separate arguments, and skip_nan go
   CHECK(std::isnan(gpukit::reduce(on_device({NAN}), root_of_max)));
 }
 
+TEST_CASE("logsumexp does not drift where the maximum rises in every vector", "[gpu]") {
+  test::require_gpu();
+  test::host_array<float> ramp(1 << 22);
+  for (std::int64_t i = 0; i < ramp.size(); ++i) ramp[i] = 0.7F * static_cast<float>(i) / ramp.size();
+  const auto found = gpukit::reduce<gpukit::policy<32, 1, 1>>(device_array<float>(ramp), ops::logsumexp{});
+  CHECK(test::is_right(ops::logsumexp{}, found, test::all_of(ramp)));
+}
+
 TEST_CASE("logsumexp follows its rules for infinities, NaN and nothing", "[gpu]") {
   test::require_gpu();
   const auto value = [](std::initializer_list<double> x) {

@@ -219,7 +219,8 @@ private:
     int cuts = cut.lines;
 
     // The lines of an axis interleave, which spares the banks, unless their elements must be neighbours.
-    const bool interleaves = !p_.needed.order && boxes[0].stride[line_axis] != p_.arrays[0].element_bytes;
+    const bool interleaves =
+        !p_.needed.order && axes_.axes[line_axis].stride[lead_operand] != p_.arrays[0].element_bytes;
     plan.line_span = length;
     if (cuts > 1 && !interleaves) { // an odd number of vectors, for the banks again
       plan.line_span = static_cast<int>(ceil_div(length, cuts * budget_.unroll) | 1) * budget_.unroll;

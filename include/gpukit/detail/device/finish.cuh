@@ -121,9 +121,6 @@ __device__ void finish_one_result(const Reduction& reduction, State state, split
   });
 }
 
-template <class Op>
-using merges_by_plus = cuda::std::enable_if_t<cuda::std::is_same_v<typename Op::merge_with, plus>>;
-
 /// Each block of the grid merges its state into one in scratch, and the last gets the total and returns true. Scratch
 /// must be zero between launches, so that state is stored XOR the identity.
 template <class Reduction, class State>
@@ -136,7 +133,7 @@ __device__ bool finish_atomic(const Reduction& reduction, State& state, scratch 
   auto* shared = reinterpret_cast<bits*>(memory.tickets + 2);
   if (threadIdx.x == 0) {
     bool added = false;
-    if constexpr (is_valid<merges_by_plus, decltype(reduction.op)>) {
+    if constexpr (Reduction::merges_by_plus) {
       added = identity == 0;
       if (added) combine_atomically(reinterpret_cast<State*>(shared), state, plus{});
     }

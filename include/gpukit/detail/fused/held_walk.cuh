@@ -147,6 +147,7 @@ public:
   /// Copies this thread's vectors, all in flight at once, and waits for them.
   template <class Source>
   __device__ void hold(const Source& source, team_place me) const {
+    // A fetch visits each array with its operand number, and this cursor turns each visit into a copy.
     source.template fetch<lead_operand>(copying_cursor<Plan>{vector(me.member)});
     __pipeline_commit();
     __pipeline_wait_prior(0);

@@ -27,13 +27,14 @@ public:
                  const array_info& results, cudaStream_t stream)
       : reduction_(reduction), second_(second), stream_(stream), job_(source, reduced, results) {}
 
-  /// False if two passes are faster than one.
+  /// Launches, unless two passes would be faster.
   [[nodiscard]] bool try_one_pass() const {
     if (!has_contiguous_rows(p_)) return try_tiles();
     constexpr index_t most_held_bytes = most_cluster_blocks * tuning::held_threads * tuning::most_held_bytes_each;
     const index_t length = p_.reduced.size();
     if (length > longest_independent_row && length * larger(input_bytes, 1) > most_held_bytes) return false;
-    if (length >= tuning::least_held_row || !try_tiles()) by_rows();
+    if (length < tuning::least_held_row && try_tiles()) return true;
+    by_rows();
     return true;
   }
 

@@ -75,11 +75,11 @@ struct fused_rows_plan {
   fused_rows_plan(const problem& p, const holding_budget& budget)
       : results(p.kept.size()), origins(p.kept), length(p.reduced.size()), elements(p.reduced),
         head(p.arrays[0], N, 0) {
+    const auto held_of = [&](int a) {
+      return a < p.needed.outputs || p.arrays[a].is_broadcast ? 0 : N * p.arrays[a].element_bytes;
+    };
     int vector_bytes = 0; // of all the arrays that are held
-    for (int a = 0; a < Arrays; ++a) {
-      held_at[a] = vector_bytes;
-      if (a >= p.needed.outputs && !p.arrays[a].is_broadcast) vector_bytes += N * p.arrays[a].element_bytes;
-    }
+    for (int a = 0; a < Arrays; ++a) vector_bytes += held_of(a);
     has_vectors = p.reduced.rank == 1 && has_contiguous_rows(p) && vector_bytes <= budget.bytes_each;
     if (has_vectors) steps.advance(p.reduced.axes[0].stride, 1);
 
@@ -98,9 +98,10 @@ struct fused_rows_plan {
     pieces_each = has_vectors ? ceil_div(vectors_each, larger(budget.bytes_each / counted_bytes, 1)) : 1;
     const index_t slots = ceil_div(vectors_each, pieces_each); // the vectors that a thread holds
     piece_length = slots * N << lane_bits;
-    if (!has_vectors) return;
-    for (int& at : held_at) at *= slots * threads;
-    held_bytes = vector_bytes * slots * threads;
+    for (int a = 0; a < Arrays; ++a) {
+      held_at[a] = held_bytes;
+      held_bytes += has_vectors ? held_of(a) * slots * threads : 0;
+    }
   }
 
   struct share_place {

@@ -11,24 +11,24 @@ namespace detail {
 /// How a tile of whole results is shared out. It follows from one result alone, so that a result's bits do not depend
 /// on how many others there are.
 struct whole_results {
-  index_t result_bytes = 0; ///< of one result's elements, in all arrays
-  index_t results;          ///< that a tile should have, or 0 if none fits
+  index_t bytes_each = 0; ///< of one result's elements, in all arrays
+  index_t results;        ///< that a tile should have, or 0 if none fits
 
   template <int Arrays>
   whole_results(const axis_problem<Arrays>& p, int room) {
     int narrowest = INT32_MAX;
     for (int a = 0; a < Arrays; ++a) {
       if (p.arrays[a].is_broadcast) continue;
-      result_bytes += p.arrays[a].element_bytes * p.reduced.size();
+      bytes_each += p.arrays[a].element_bytes * p.reduced.size();
       narrowest = smaller(narrowest, p.arrays[a].element_bytes);
     }
     // Where results lie side by side, a tile takes enough of them for long runs.
     const index_t for_runs = p.is_columns() ? ceil_div(cache_line_bytes, narrowest) : 1;
-    results = smaller(larger(tuning::fused_tile_bytes / result_bytes, for_runs),
-                      smaller(tuning::most_fused_tile_bytes, room) / result_bytes);
+    results = smaller(larger(tuning::fused_tile_bytes / bytes_each, for_runs),
+                      smaller(tuning::most_fused_tile_bytes, room) / bytes_each);
   }
 
-  [[nodiscard]] bool is_large() const { return results * result_bytes > tuning::large_fused_tile_bytes; }
+  [[nodiscard]] bool is_large() const { return results * bytes_each > tuning::large_fused_tile_bytes; }
 };
 
 /// False if a result does not fit in `room` bytes, or if the runs would be too short.
@@ -36,14 +36,16 @@ template <int Arrays, int Rank>
 bool plan_whole_results(const axis_problem<Arrays>& p, const whole_results& wanted, const block_budget& budget,
                         int room, tiled_fold_plan<Arrays, Rank>& plan) {
   if (wanted.results == 0) return false;
-  const index_t result_bytes = wanted.result_bytes;
+  const index_t bytes_each = wanted.bytes_each;
   const int members = ceil_power_of_two(ceil_div(budget.threads, wanted.results));
   const tiled_fold_planner<Arrays, Rank> planner(p, budget);
   const index_t most_results = members == 1 ? planner.any_number : budget.threads / members;
-  int bytes = members == 1 ? tile_bytes_for(p.kept.size() * result_bytes,
-                                            larger<int>(tuning::fused_tile_bytes, budget.threads * result_bytes))
+  // Teams limit a tile by its results, and otherwise bytes do. It is halved while padding overfills it, down to one
+  // result.
+  int bytes = members == 1 ? tile_bytes_for(p.kept.size() * bytes_each,
+                                            larger<int>(tuning::fused_tile_bytes, budget.threads * bytes_each))
                            : room;
-  for (; bytes > result_bytes / 2; bytes /= 2) {
+  for (; bytes > bytes_each / 2; bytes /= 2) {
     const auto shape = planner.grow_shape(bytes, true, most_results, planner.any_number);
     for (int a = 0; a < Arrays && !has_contiguous_rows(p); ++a) {
       const auto part = shape.measure(a);

@@ -1,6 +1,7 @@
 // Reductions made from an operator, or from other reductions.
 #pragma once
 
+#include <gpukit/detail/core/arithmetic.cuh>
 #include <gpukit/detail/operators/reduction.cuh>
 
 #include <cuda/std/tuple>
@@ -38,7 +39,7 @@ using combined = decltype(cuda::std::declval<const Combine&>()(cuda::std::declva
 template <class Result, class Combine, bool Ordered>
 struct monoid_of {
   static constexpr bool ordered = Ordered;
-  using merge_with = Combine;
+  static constexpr bool merges_by_plus = cuda::std::is_same_v<Combine, plus>;
   using state = computed<Result>;
 
   Result neutral;

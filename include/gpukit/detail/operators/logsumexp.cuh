@@ -29,6 +29,14 @@ __device__ inline float exp_of_gap(float x) {
 }
 __device__ inline double exp_of_gap(double x) { return exp(x); }
 
+/// The same, to scale a whole sum by. On a smooth ramp, a factor rounded to float would err the same way at each step.
+__device__ inline double scale_for_gap(float x) {
+  const bool is_near_one = x > -1.0F / 16;
+  const float series = x * (1 + x * (1.0F / 2 + x * (1.0F / 6 + x * (1.0F / 24))));
+  return static_cast<double>(is_near_one ? series : exp_of_gap(x)) + (is_near_one ? 1.0 : 0.0);
+}
+__device__ inline double scale_for_gap(double x) { return exp(x); }
+
 template <class T>
 struct logsumexp_of {
   static_assert(is_number<T>, "gpukit::ops::logsumexp takes real numbers or integers");
@@ -64,7 +72,7 @@ struct logsumexp_of {
     for (int i = 0; i < Vector::size; ++i) max = maximum{}(max, x[i]);
     const real top = finite(max);
     const real terms = sum_in_pairs<Vector::size>([&](int i) { return exp_of_gap(x[i] - top); });
-    return {max, fma(s.sum, static_cast<double>(exp_of_gap(s.max - top)), static_cast<double>(terms))};
+    return {max, fma(s.sum, scale_for_gap(s.max - top), static_cast<double>(terms))};
   }
 
 private:

@@ -39,6 +39,8 @@ template <class Op>
 using needs_elements_member = cuda::std::enable_if_t<Op::needs_elements>;
 template <class Op>
 using idempotent_member = cuda::std::enable_if_t<Op::idempotent>;
+template <class Op>
+using merges_by_plus_member = cuda::std::enable_if_t<Op::merges_by_plus>;
 /// An adaptor takes indices only to pass them on, and says when no reduction inside it looks at them.
 template <class Op>
 using passes_indices_on = cuda::std::enable_if_t<!Op::uses_indices>;
@@ -69,6 +71,7 @@ struct reduction {
   static constexpr bool uses_indices = takes_index && !is_valid<passes_indices_on, Op>;
   static constexpr bool ordered = is_valid<ordered_member, Op>;
   static constexpr bool idempotent = is_valid<idempotent_member, Op>;
+  static constexpr bool merges_by_plus = is_valid<merges_by_plus_member, Op>;
   static constexpr bool needs_elements = is_valid<needs_elements_member, Op>;
 
   static_assert(!takes_index || is_valid<take_member, Op, running, T, index_t>,

@@ -67,7 +67,7 @@ struct sum_of {
                 "gpukit sums numbers: for another type, reduce with gpukit::ops::monoid");
   using wide = cuda::std::conditional_t<is_real<Result>, double, Result>;
   using state = cuda::std::conditional_t<is_real<Result> && cuda::std::is_same_v<T, double>, sum_of_doubles, wide>;
-  using merge_with = plus; ///< lets an atomic finish use the hardware's addition
+  static constexpr bool merges_by_plus = true; ///< lets an atomic finish use the hardware's addition
 
   [[nodiscard]] __host__ __device__ state identity() const { return state{}; }
   [[nodiscard]] __host__ __device__ state merge(state a, state b) const { return plus{}(a, b); }

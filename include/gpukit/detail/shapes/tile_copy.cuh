@@ -28,7 +28,7 @@ public:
     end_ = run_bytes_;
     if constexpr (Way == direction::in) {
       const auto address = static_cast<std::uintptr_t>(origin);
-      const bool is_at_an_end = ((tile.is_first | tile.is_last) & array.unsafe_at_ends) != 0;
+      const bool is_at_an_end = ((tile.is_first | tile.is_last) & array.gapped_axis_bit) != 0;
       slack_ = !is_at_an_end && address >= array.first_safe && address <= array.last_safe ? chunk_bytes - 1 : 0;
     } else if (array.own_bytes > 0) {
       begin_rounding_ = (tile.is_first & array.top.bit) != 0 ? 0 : sector_bytes - 1;

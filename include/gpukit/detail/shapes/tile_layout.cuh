@@ -212,12 +212,12 @@ private:
   void find_safe_tiles(int a, staged_array<Rank>& staged) const {
     const array_info& array = shape.arrays[a];
     staged.first_safe = staged.last_safe = 0;
-    staged.unsafe_at_ends = 0;
+    staged.gapped_axis_bit = 0;
     if (!facts_[a].reads_past_ends) return;
     if (const int d = facts_[a].cut_axis; d >= 0) {
       const int beyond_others = along[d].last_extent - (extent(d) - shape.extent[d]); // a halo reaches into the last
-      staged.last_safe = beyond_others * shape.spacing(a, d) >= chunk_bytes ? UINTPTR_MAX : 0;
-      staged.unsafe_at_ends = along[d].bit;
+      if (beyond_others * shape.spacing(a, d) >= chunk_bytes) staged.last_safe = UINTPTR_MAX; // any origin will do
+      staged.gapped_axis_bit = along[d].bit;
       return;
     }
     staged.first_safe = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);

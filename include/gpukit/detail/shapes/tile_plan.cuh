@@ -171,7 +171,7 @@ struct staged_array {
   /// tile's origin is in this range. With gaps, it is unless the tile is first or last along the axis with this bit.
   std::uintptr_t first_safe;
   std::uintptr_t last_safe;
-  unsigned unsafe_at_ends;
+  unsigned gapped_axis_bit;
 
   /// A sector that two blocks each write a part of costs a read of memory. So the tiles of an output overlap by a halo,
   /// and hand over at the first sector boundary after this many bytes of a run. Without a halo, it is 0.
