@@ -67,7 +67,10 @@ void launch_whole(const Reduction& reduction, const Source& source, const Walk& 
     blocks_on_sm = smaller(blocks_on_sm, tuning::busy_sm_threads / threads);
   }
   const auto [of_vectors, of_loose] = count_batches(walk, {threads, chosen::unroll});
-  index_t blocks = limited_grid<wanted>(smaller<index_t>(larger(of_vectors, of_loose), info.sm_count * blocks_on_sm));
+  // Where batches of two kinds alternate, an even number of blocks would give half of them all the slow ones.
+  const int wave = info.sm_count * blocks_on_sm;
+  const int most_blocks = is_valid<strip_member, Walk> ? (wave - 1) | 1 : wave;
+  index_t blocks = limited_grid<wanted>(smaller<index_t>(larger(of_vectors, of_loose), most_blocks));
   const bool has_own = own.tickets != nullptr;
   if (has_own) blocks = smaller<index_t>(blocks, own_scratch_blocks);
   with_scratch(stream, blocks > 1 && !has_own ? blocks * state_bytes : 0, [&](scratch pooled) {

@@ -56,7 +56,7 @@ constexpr int rows_for_phase(int element_bytes) { return element_bytes < 4 ? 256
 inline constexpr float restart_cost = 96;           ///< for a result that goes straight to registers
 inline constexpr float merge_cost = 6;              ///< and for each byte of its state
 inline constexpr float column_restart_share = 0.5F; ///< of those, for a column
-inline constexpr float gap_cost = 0.25F;            ///< for a byte between two rows of columns
+inline constexpr float gap_cost = 0.5F;             ///< for a byte between two rows of columns
 inline constexpr float loose_cost = 4;              ///< for a loose element of a row
 inline constexpr int loose_for_sector = 32;         ///< loose elements that cost as much as one with a sector to itself
 inline constexpr int loose_for_run = 3;             ///< loose elements that cost as much as starting a run

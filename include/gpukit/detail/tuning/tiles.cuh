@@ -68,7 +68,7 @@ inline constexpr index_t elements_for_tiles = 1 << 12;
 
 /// Rows go straight from memory to memory if they have this many bytes in every array, or the second number if
 /// some of their elements are loose. [broadcasts; permute random]
-inline constexpr index_t direct_row_bytes = 128;
+inline constexpr index_t direct_row_bytes = 192;
 inline constexpr index_t direct_loose_row_bytes = 512;
 
 /// Each run of an output that starts within a sector needs a halo, so its runs gain this much more from length.
