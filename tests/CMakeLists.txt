@@ -30,7 +30,7 @@ endfunction()
 # The flags of builds that differ most from the usual one.
 set(other_flags --default-stream=per-thread --use_fast_math -DDEBUG)
 
-foreach(folder core shapes runtime transform transpose reduce axis fused differential docs mpfr must_not_compile nccl packaging)
+foreach(folder core shapes runtime transform transpose reduce axis fused segments concat differential docs mpfr must_not_compile nccl packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -76,7 +76,7 @@ void transform(Input&& input, Output&& out, F f, stream_view stream = {}) {
 /// out[i] = a[i] + b[i]. Integers wrap.
 template <class Policy = automatic, class A, class B, class Output>
 void add(A&& a, B&& b, Output&& out, stream_view stream = {}) {
-  const auto target = detail::as_output(out);
+  const auto target = detail::as_target(out);
   const auto left = detail::as_source(a);
   const auto right = detail::as_source(b);
   const detail::zip_source<detail::source_t<A>, detail::source_t<B>> both{{left, right}};
@@ -88,7 +88,7 @@ void add(A&& a, B&& b, Output&& out, stream_view stream = {}) {
 /// out[i] = value.
 template <class Policy = automatic, class Output, class T>
 void fill(Output&& out, const T& value, stream_view stream = {}) {
-  const auto target = detail::as_output(out);
+  const auto target = detail::as_target(out);
   using element = typename decltype(target)::element;
   static_assert(cuda::std::is_convertible_v<T, element> ||
                     (detail::is_number<T> && detail::is_number<detail::real_t<element>>),

@@ -6,6 +6,7 @@
 #else
 
 #include <gpukit/block.cuh>
+#include <gpukit/concat.cuh>
 #include <gpukit/elementwise.cuh>
 #include <gpukit/exact_sum.cuh>
 #include <gpukit/fused.cuh>
@@ -13,7 +14,11 @@
 #include <gpukit/moments.cuh>
 #include <gpukit/reduce.cuh>
 #include <gpukit/runtime.cuh>
-#include <gpukit/streamed.cuh>
+#include <gpukit/segments.cuh>
 #include <gpukit/transpose.cuh>
+
+#ifdef __cpp_exceptions // which carry errors out of its threads
+#include <gpukit/streamed.cuh>
+#endif
 
 #endif

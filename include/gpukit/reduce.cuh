@@ -26,12 +26,13 @@ auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStrea
   check_has_elements<decltype(reduction)>(function, s.size(), s);
   check_may_wait(function, stream, ": use reduce_into");
   call.check_memory(stream);
-  return wait_for_value<result>(stream, [&](result* out) {
-    if (s.size() > 0) {
-      launch_reduce<Policy>(reduction, source, out, stream);
-    } else {
-      ::new (out) result(reduction.result(reduction.identity()));
-    }
+  if (s.size() == 0) {
+    const outside_capture allowed;
+    check(cudaStreamSynchronize(stream));
+    return reduction.result(reduction.identity());
+  }
+  return wait_for_value<result>(stream, [&](posted<result>* out) {
+    launch_reduce<Policy>(posting<decltype(reduction)>{reduction}, source, out, stream);
   });
 }
 

@@ -1,6 +1,8 @@
 // Errors, streams, scratch, a timer and a description of the GPU.
 #pragma once
 
+#include <gpukit/detail/runtime/bad_offsets.cuh>
+#include <gpukit/detail/runtime/buffers.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
 #include <cstddef>
@@ -23,7 +25,19 @@ GPUKIT_BEGIN_NAMESPACE
 
 /// Gives the current device's idle scratch and pinned buffers back to CUDA. Like cudaFree, it waits for the work that
 /// is queued. What a running call or a living graph holds stays, so this is safe at any time and from any thread.
-GPUKIT_HIDDEN inline void release_scratch() { detail::scratch_pool::current().release_idle(); }
+GPUKIT_HIDDEN inline void release_scratch() {
+  detail::scratch_pool::current().release_idle();
+  detail::buffer_pool::current().release_idle();
+}
+
+/// Waits for the stream. Throws std::invalid_argument, once, if a reduce_segments on it, or in a graph, has met a bad
+/// offset.
+GPUKIT_HIDDEN inline void synchronize(stream_view stream = {}) {
+  detail::check_may_wait("synchronize", stream.get());
+  const detail::outside_capture allowed;
+  check(cudaStreamSynchronize(stream.get()));
+  detail::bad_offset_mail::throw_if_any_for(stream.get());
+}
 
 /// Measures the GPU's time for the work that is put on a stream after the timer is made.
 class timer {

@@ -49,6 +49,9 @@ template <class... Inputs>
 auto zip(Inputs&&... inputs) {
   static_assert(sizeof...(Inputs) > 0, "gpukit::zip takes at least one input");
   const detail::zip_source<detail::source_t<Inputs>...> all{{detail::as_source(inputs)...}};
+  if constexpr (decltype(all)::traits.concats > 1) { // it names the array that differs, which the shapes would not
+    const detail::checked_call same_cuts("zip", detail::reads("input", all));
+  }
   const detail::shape expected = all.shape();
   int number = 0;
   const auto check = [&](const auto& source) {
@@ -60,7 +63,7 @@ auto zip(Inputs&&... inputs) {
   };
   (check(detail::as_source(inputs)), ...);
   if constexpr ((detail::is_writable<Inputs>() && ...)) {
-    return detail::writable_zip<detail::source_t<Inputs>...>{all};
+    return detail::writable<detail::zip_source<detail::source_t<Inputs>...>>{all};
   } else {
     return all;
   }

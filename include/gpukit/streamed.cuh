@@ -30,6 +30,8 @@ inline constexpr bool is_broadcast = cuda::std::remove_cvref_t<Leaf>::traits.bro
 /// A source over host arrays, and its twin for each chunk on the device.
 template <class Source>
 class chunked_source {
+  static_assert(Source::traits.concats == 0, "gpukit::streamed takes plain host arrays, and no concat");
+
 public:
   /// Broadcast values are small, and go to the GPU once. The call lists the arrays as the source does.
   template <class Call>
@@ -44,8 +46,7 @@ public:
           values.array.shape.extent[d] = leaf.stride[d] == 0 ? 1 : leaf.extent[d];
         const index_t bytes = values.array.span_bytes();
         const char* on_host = check_host_array(function, values).data;
-        leaf.data = whole_.emplace_back(allocate_on_device(bytes)).get();
-        upload(leaf.data, on_host, bytes);
+        leaf.data = whole_.emplace_back(upload(on_host, bytes)).get();
         resident_bytes += bytes;
       }
     });
@@ -54,11 +55,11 @@ public:
   /// Its arrays start before their buffers, so that the walk counts positions from the start of the whole.
   [[nodiscard]] Source on_device(const pipeline::chunk& c, index_t chunk_size) const {
     Source twin = source_;
-    [[maybe_unused]] char* buffer = c.buffers;
+    [[maybe_unused]] char* next = c.buffers;
     twin.for_each_leaf([&](auto& leaf) {
       if constexpr (!is_broadcast<decltype(leaf)>) {
-        leaf.data = buffer - c.first * leaf.traits.bytes;
-        buffer += chunk_size * leaf.traits.bytes;
+        leaf.data = next - c.first * leaf.traits.bytes;
+        next += chunk_size * leaf.traits.bytes;
       }
     });
     return twin;
@@ -74,7 +75,7 @@ public:
 
 private:
   Source source_;
-  std::vector<device_memory> whole_;
+  std::vector<buffer> whole_;
 };
 
 } // namespace detail
@@ -121,24 +122,23 @@ auto reduce(Input&& input, const Op& op, const options& given = {}) {
 
   // The chunks' states fold in rounds, each onto the total so far, so that any number of them fits.
   constexpr std::int64_t round = detail::larger<std::int64_t>((64 << 10) / sizeof(state), 16);
-  constexpr std::int64_t state_bytes = (1 + round) * sizeof(state);
+  constexpr std::int64_t state_bytes = detail::ceil_power_of_two(round * sizeof(state));
   detail::wait_for_default_streams(function);
   const detail::outside_capture allowed;
   const detail::chunked_source inputs(function, call, source);
+  const detail::buffer memory = detail::buffer_pool::current().borrow(state_bytes);
+  auto* const states = reinterpret_cast<state*>(memory.get());
   detail::pipeline pipeline(function, inputs.arrays, size, detail::own_scratch_bytes<state>, given.device_bytes,
                             inputs.resident_bytes + state_bytes);
-  const detail::slot_lease lease = detail::borrow_scratch(cudaStreamLegacy, state_bytes);
-  auto* const states = detail::scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
-  detail::upload(states, &total, sizeof(state));
   const detail::state_of_part<decltype(reduction)> part{reduction, 0};
   const auto launch = [&](const detail::pipeline::chunk& c) {
     detail::launch_whole<Policy>(part, inputs.on_device(c, pipeline.chunk_size()), inputs.walk(c),
-                                 states + 1 + c.number % round, c.stream, {reinterpret_cast<unsigned*>(c.spare)});
+                                 states + c.number % round, c.stream, {reinterpret_cast<unsigned*>(c.spare)});
   };
   for (std::int64_t first = 0; first < pipeline.chunks(); first += round) {
     const std::int64_t count = detail::smaller(round, pipeline.chunks() - first);
     pipeline.run(first, first + count, launch, given.progress);
-    ::new (&total.value) state(detail::fold_parts(reduction, states, static_cast<int>(1 + count), cudaStreamLegacy));
+    total.value = detail::fold_parts(reduction, total.value, states, static_cast<int>(count), pipeline.any_stream());
   }
   return reduction.result(total.value);
 }

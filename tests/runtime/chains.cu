@@ -37,14 +37,15 @@ class late_writer {
 public:
   late_writer() {
     void* module = nullptr;
-    gpukit::check(driver_function<void**, const char*>("cuModuleLoadData")(&module, write_late_ptx));
-    gpukit::check(driver_function<void**, void*, const char*>("cuModuleGetFunction")(&kernel_, module, "write_late"));
+    gpukit::check(driver_function<CUresult(void**, const char*)>("cuModuleLoadData")(&module, write_late_ptx));
+    gpukit::check(
+        driver_function<CUresult(void**, void*, const char*)>("cuModuleGetFunction")(&kernel_, module, "write_late"));
   }
 
   void write(void* address, std::int64_t value, cudaStream_t stream) const {
     using n = unsigned;
     void* arguments[] = {static_cast<void*>(&address), &value};
-    gpukit::check(driver_function<void*, n, n, n, n, n, n, n, cudaStream_t, void**, void**>("cuLaunchKernel")(
+    gpukit::check(driver_function<CUresult(void*, n, n, n, n, n, n, n, cudaStream_t, void**, void**)>("cuLaunchKernel")(
         kernel_, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
   }
 
@@ -94,6 +95,6 @@ TEST_CASE("a graph's edges are plain, so that any code can inspect them", "[gpu]
   cudaGraphNode_t from[11];
   cudaGraphNode_t to[11];
   std::size_t edges = 11;
-  CHECK(driver_function<cudaGraph_t, cudaGraphNode_t*, cudaGraphNode_t*, std::size_t*>("cuGraphGetEdges")(
+  CHECK(driver_function<CUresult(cudaGraph_t, cudaGraphNode_t*, cudaGraphNode_t*, std::size_t*)>("cuGraphGetEdges")(
             chain.get(), from, to, &edges) == cudaSuccess);
 }

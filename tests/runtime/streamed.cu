@@ -90,11 +90,12 @@ TEST_CASE("streamed calls come after the work on the default stream", "[gpu]") {
 TEST_CASE("streamed calls stay in the caller's own context", "[gpu][heavy]") {
   test::require_gpu();
   using gpukit::detail::driver_function;
-  const auto destroy_context = driver_function<void*>("cuCtxDestroy");
-  const auto primary_state = driver_function<int, unsigned*, int*>("cuDevicePrimaryCtxGetState");
+  const auto destroy_context = driver_function<CUresult(void*)>("cuCtxDestroy");
+  const auto primary_state = driver_function<CUresult(int, unsigned*, int*)>("cuDevicePrimaryCtxGetState");
   gpukit::check(cudaDeviceReset());
   void* context = nullptr;
-  gpukit::check(driver_function<void**, void*, int, unsigned, int>("cuCtxCreate")(&context, nullptr, 0, 0, 0));
+  gpukit::check(
+      driver_function<CUresult(void**, void*, int, unsigned, int)>("cuCtxCreate")(&context, nullptr, 0, 0, 0));
   check_order_after_default_stream();
   unsigned flags = 0;
   int primary_is_active = 1;

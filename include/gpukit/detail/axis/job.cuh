@@ -10,6 +10,7 @@ namespace detail {
 template <class Reduction, class Source>
 class axis_job {
   static constexpr source_traits traits = Source::traits;
+  static_assert(traits.concats == 0, "gpukit reduces a concat whole, or with reduce_each");
   array_info arrays_[traits.arrays + 1];
 
 public:

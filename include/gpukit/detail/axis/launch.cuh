@@ -31,7 +31,7 @@ class axis_launcher {
 
 public:
   axis_launcher(const Reduction& reduction, const Source& source, unsigned reduced, const array_info& out,
-                cudaStream_t stream)
+                const known_stream& stream)
       : reduction_(reduction), stream_(stream), job_(source, reduced, out) {}
 
   /// Takes the cheapest kernel that can do the work. Rows always can.
@@ -128,8 +128,8 @@ private:
   }
 
   template <auto Kernel>
-  static block_budget budget(int threads, int unroll, int shared_bytes) {
-    const kernel_info info = inspect_kernel<Kernel>(threads, shared_bytes);
+  [[nodiscard]] block_budget budget(int threads, int unroll, int shared_bytes) const {
+    const kernel_info info = inspect_kernel<Kernel>(stream_, threads, shared_bytes);
     return {threads, unroll, info.sm_count, info.blocks_on_sm, state_bytes, scratch_tickets};
   }
 

@@ -7,6 +7,8 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 
 // The linker merges templates, even across shared libraries, so one file could launch another's kernel, built for a
 // different GPU, or mean another default stream. Naming the namespace after the build keeps them apart.
@@ -88,6 +90,17 @@ __host__ __device__ constexpr index_t floor_power_of_two(index_t n) { return cei
 /// The widest access that divides a positive count of bytes.
 __host__ __device__ constexpr int access_dividing(index_t bytes) {
   return static_cast<int>(smaller<index_t>(bytes & -bytes, widest_access));
+}
+
+/// Throws the error; or, in a build without exceptions, prints it and aborts.
+template <class Error>
+[[noreturn]] void report(const Error& error) {
+#ifdef __cpp_exceptions
+  throw error;
+#else
+  std::fprintf(stderr, "%s\n", error.what());
+  std::abort();
+#endif
 }
 
 template <class Void, template <class...> class Expression, class... Args>

@@ -49,20 +49,24 @@ __device__ void for_each_batch(const Source& source, index_t count, team_place m
   }
 }
 
-/// Takes a strip in batches, where cursor(offsets) says what is at each place. A short batch loads its last place
-/// again: loads that are not certain would keep their registers through every loop around them.
+/// Calls consume(elements, at(i), i) for each i below Unroll. No use has a condition, or its load would sink down to
+/// it.
+template <int Unroll, int Operand, class Source, class At, class Consume>
+__device__ void take_full_batch(const Source& source, At at, Consume consume) {
+  uninitialized<decltype(source.template fetch<Operand>(at(0)))> loads[Unroll];
+#pragma unroll
+  for (int i = 0; i < Unroll; ++i) ::new (&loads[i].value) auto(source.template fetch<Operand>(at(i)));
+#pragma unroll
+  for (int i = 0; i < Unroll; ++i) consume(source.unpack(loads[i].value), at(i), i);
+}
+
+/// Takes a strip in batches and then singly, where cursor(offsets) says what is at each place.
 template <int Unroll, int Operand, class Source, class Strip, class Cursor, class Consume>
 __device__ void take_strip(const Source& source, Strip strip, Cursor cursor, Consume consume) {
 #pragma unroll 1
-  for (; strip.size > 0; strip.skip(Unroll)) {
-    const auto at = [&](int i) { return cursor(strip[i == 0 ? 0 : smaller<unsigned>(i, strip.size - 1)]); };
-    uninitialized<decltype(source.template fetch<Operand>(at(0)))> loads[Unroll];
-#pragma unroll
-    for (int i = 0; i < Unroll; ++i) ::new (&loads[i].value) auto(source.template fetch<Operand>(at(i)));
-    const int size = opaque(strip.size);
-#pragma unroll
-    for (int i = 0; i < Unroll && i < size; ++i) consume(source.unpack(loads[i].value), cursor(strip[i]), i);
-  }
+  for (; strip.size >= Unroll; strip.skip(Unroll))
+    take_full_batch<Unroll, Operand>(source, [&](int i) { return cursor(strip[i]); }, consume);
+  if constexpr (Unroll > 1) take_strip<1, Operand>(source, strip, cursor, consume);
 }
 
 /// Takes a strip of loose elements as vectors of Tall, and then the rest singly.

@@ -81,6 +81,7 @@ struct split_place {
   int split;
   int splits;
   int results;
+  int first_ticket = first_block;
 };
 
 /// Merges the splits in order, up a tree in which 2^fan_in_bits siblings meet at each level. For 6 splits and 4
@@ -101,7 +102,7 @@ __device__ void finish_splits(state_table<State> table, split_place me, int fan_
     if (is_whole) return;
     me.split &= -(1 << (span_bits + fan_in_bits));
     const int siblings = smaller(1 << fan_in_bits, ((me.splits - me.split - 1) >> span_bits) + 1);
-    if (siblings > 1 && !arrives_last(memory.tickets + me.first_block + me.split + level, siblings)) return;
+    if (siblings > 1 && !arrives_last(memory.tickets + me.first_ticket + me.split + level, siblings)) return;
     table = {states_of(me.split), 1, me.results << span_bits, siblings};
   }
 }

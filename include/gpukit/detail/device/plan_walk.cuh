@@ -41,7 +41,7 @@ void flip_arrays(Source& source, unsigned mask) {
 template <class Source>
 unsigned backward_axes([[maybe_unused]] const Source& source) {
   unsigned mask = 0;
-  if constexpr (!Source::traits.contiguous && !Source::traits.uses_indices) {
+  if constexpr (!Source::traits.contiguous && !Source::traits.uses_indices && Source::traits.concats == 0) {
     const array_info lead = arrays_of(source)[0];
     for (int d = 0; d < lead.shape.rank; ++d) mask |= lead.stride[d] < 0 && lead.shape.extent[d] > 1 ? 1U << d : 0;
   }
@@ -56,6 +56,8 @@ auto plan_walk(const Source& source, const array_info* arrays, [[maybe_unused]] 
   constexpr int n = traits.vector_size();
   if constexpr (traits.contiguous) {
     return plan_flat_walk<n, traits.arrays>(source.shape().size(), arrays);
+  } else if constexpr (traits.concats > 0) {
+    return plan_concat_walk(source, arrays, team);
   } else {
     const auto axes =
         axes_of<1 + traits.arrays>(source.shape(), arrays, traits.arrays, with_indices || traits.uses_indices);

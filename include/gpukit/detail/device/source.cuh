@@ -2,7 +2,7 @@
 //
 //   traits                  what a launch must know of it at compile time
 //   shape()                 its extents
-//   for_each_leaf(visit)    calls visit on each array_source and broadcast_source inside it
+//   for_each_leaf(visit)    calls visit on each array, broadcast and concat inside it
 //   fetch<Operand>(cursor)  starts the loads of one vector; its first array is that operand of the walk
 //   unpack(fetched)         the vector's elements, as something with operator[]
 //
@@ -29,12 +29,20 @@ struct source_traits {
   bool uses_indices = false;
   int broadcasts = 0;
   int alignment = widest_access; ///< the least of any array
-  int outputs = 0;               ///< the first of the arrays, which a with_target writes
+  int concats = 0;
+  int outputs = 0; ///< the first of the arrays, which a with_target writes
 
   constexpr source_traits operator+(const source_traits& other) const {
-    return {larger(rank, other.rank),           arrays + other.arrays,         bytes + other.bytes,
-            larger(largest, other.largest),     larger(grain, other.grain),    contiguous && other.contiguous,
-            uses_indices || other.uses_indices, broadcasts + other.broadcasts, smaller(alignment, other.alignment)};
+    return {larger(rank, other.rank),
+            arrays + other.arrays,
+            bytes + other.bytes,
+            larger(largest, other.largest),
+            larger(grain, other.grain),
+            contiguous && other.contiguous,
+            uses_indices || other.uses_indices,
+            broadcasts + other.broadcasts,
+            smaller(alignment, other.alignment),
+            concats + other.concats};
   }
 
   [[nodiscard]] __host__ __device__ constexpr int full_arrays() const { return arrays - broadcasts; }

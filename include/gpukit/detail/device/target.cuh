@@ -6,23 +6,23 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// What gpukit::zip gives if each of its arguments can be written. As an input it is a zip like any other.
-template <class... Targets>
-struct writable_zip : zip_source<Targets...> {};
+/// A zip or a concat whose arrays can all be written. As an input it is a source like any other.
+template <class Source>
+struct writable : Source {};
 
-template <class... Targets>
-struct source_type<writable_zip<Targets...>> : cuda::std::type_identity<zip_source<Targets...>> {};
+template <class Source>
+struct source_type<writable<Source>> : cuda::std::type_identity<Source> {};
 
 template <class T>
-inline constexpr bool is_writable_zip = false;
-template <class... Targets>
-inline constexpr bool is_writable_zip<writable_zip<Targets...>> = true;
+inline constexpr bool is_writable_source = false;
+template <class Source>
+inline constexpr bool is_writable_source<writable<Source>> = true;
 
 template <class Given>
 constexpr bool is_writable() {
   using plain = cuda::std::remove_cvref_t<Given>;
   if constexpr (is_source<plain>) {
-    return is_writable_zip<plain> || cuda::std::is_same_v<plain, discard_t>;
+    return is_writable_source<plain> || cuda::std::is_same_v<plain, discard_t>;
   } else {
     return !cuda::std::is_const_v<typename decltype(as_view(cuda::std::declval<Given>()))::element_type>;
   }
@@ -36,12 +36,13 @@ auto as_output(Output&& out) {
   return as_source(as_view(out));
 }
 
-/// An output argument that may also be a zip.
+/// An output argument that may also be a zip or a concat.
 template <class Output>
 auto as_target(Output&& out) {
   if constexpr (is_source<cuda::std::remove_cvref_t<Output>>) {
     static_assert(is_writable<Output>() && source_t<Output>::traits.arrays > 0,
-                  "a zip of outputs takes arrays that are not const, and gpukit::discard in place of some of them");
+                  "an output is an array or a concat that is not const, or a zip of outputs with gpukit::discard in "
+                  "place of some of them");
     return as_source(out);
   } else {
     return as_output(out);
@@ -62,7 +63,7 @@ __device__ void store(const array_source<T, Rank, Contiguous>& array, const Curs
 #pragma unroll
     for (int i = 0; i < n; ++i) copy_into<T>(address + distances<Operand, T>(at)(i), element(i));
   };
-  if constexpr (Cursor::alignment == aligned::lead) {
+  if constexpr (Cursor::alignment == aligned::lead && (Operand == lead_operand || !is_valid<packs_member, Cursor>)) {
     store_vector(address, make_vector<T, n>(converted));
   } else if constexpr (is_valid<packs_member, Cursor>) {
     const auto values = make_vector<T, n>(converted);

@@ -120,6 +120,13 @@ __device__ void store_vector(void* address, const vec<T, N>& values) {
   for (int i = 0; i < wide::count; ++i) static_cast<typename wide::word*>(address)[i] = stored.at[i];
 }
 
+/// Asks for the line at a global address to be brought into the L2 cache.
+__device__ inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.L2 [%0];" ::"l"(address));
+#endif
+}
+
 /// How a result is stored. A type with padding specialises this, because a partly written sector costs a read.
 template <class T>
 struct result_store {

@@ -47,7 +47,7 @@ public:
         fused_rows_kernel<policy<threads, 1, wanted::max_blocks>, Reduction, Source, Second, plan_type>;
     constexpr int own_bytes = threads * workspace_bytes + sizeof(meeting);
 
-    const bool has_clusters = wanted::max_blocks == 0 && inspect_kernel<kernel>(threads).is_for_sm90;
+    const bool has_clusters = wanted::max_blocks == 0 && inspect_kernel<kernel>(stream_, threads).is_for_sm90;
     const int bytes_each = smaller(tuning::most_held_bytes_each, (most_block_shared_bytes() - own_bytes) / threads);
     const int usual_threads = is_automatic ? smaller(threads, tuning::held_threads) : threads;
     const int cluster_blocks =
@@ -88,7 +88,7 @@ private:
     }
   }
 
-  static int most_block_shared_bytes() { return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
+  [[nodiscard]] int most_block_shared_bytes() const { return stream_.device.most_block_shared_bytes; }
 
   const Reduction& reduction_;
   const Second& second_;

@@ -100,6 +100,7 @@ struct several_of<T, cuda::std::index_sequence<Each...>, Reductions...> {
   cuda::std::tuple<Reductions...> parts;
 
   [[nodiscard]] __host__ __device__ state identity() const { return {get<Each>(parts).identity()...}; }
+  [[nodiscard]] __device__ state of_nothing() const { return {get<Each>(parts).of_nothing()...}; }
   [[nodiscard]] __host__ __device__ results result(const state& s) const {
     return {get<Each>(parts).result(get<Each>(s))...};
   }

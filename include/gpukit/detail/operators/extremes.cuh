@@ -67,6 +67,7 @@ struct extreme_of {
                      : convert_back<T>(Side == side::min ? limits::infinity() : -limits::infinity());
     }
   }
+  [[nodiscard]] __device__ T of_nothing() const { return extreme_of<T, Side, true>{}.identity(); }
   [[nodiscard]] __host__ __device__ T take(T s, T x) const { return merge(s, x); }
   [[nodiscard]] __host__ __device__ T merge(T a, T b) const { return extreme_of_two<Side, SkipNan>{}(a, b); }
   [[nodiscard]] __host__ __device__ T result(T s) const { return s; }
@@ -116,6 +117,7 @@ struct arg_extreme_of {
   using values = extreme_of<T, Side, SkipNan>;
 
   [[nodiscard]] __host__ __device__ state identity() const { return {values{}.identity(), -1}; }
+  [[nodiscard]] __device__ state of_nothing() const { return {values{}.of_nothing(), -1}; }
   [[nodiscard]] __host__ __device__ state take(state s, T x, index_t index) const { return merge(s, {x, index}); }
   [[nodiscard]] __host__ __device__ state merge(state a, state b) const { return wins(b, a) ? b : a; }
   [[nodiscard]] __host__ __device__ state result(state s) const { return SkipNan && is_nan(s.value) ? identity() : s; }
@@ -202,6 +204,7 @@ struct both_sides_of {
   using state = minmax_result<decltype(Min{}.identity())>;
 
   [[nodiscard]] __host__ __device__ state identity() const { return {Min{}.identity(), Max{}.identity()}; }
+  [[nodiscard]] __device__ state of_nothing() const { return {Min{}.of_nothing(), Max{}.of_nothing()}; }
   [[nodiscard]] __host__ __device__ state result(state s) const { return {Min{}.result(s.min), Max{}.result(s.max)}; }
   [[nodiscard]] __host__ __device__ state merge(state a, state b) const {
     return {Min{}.merge(a.min, b.min), Max{}.merge(a.max, b.max)};

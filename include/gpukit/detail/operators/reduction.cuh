@@ -32,6 +32,8 @@ using take_member = decltype(cuda::std::declval<ref<Op>>().take(cuda::std::declv
 template <class Op, class... Arguments>
 using take_tile_member = decltype(cuda::std::declval<ref<Op>>().take_tile(cuda::std::declval<Arguments>()...));
 template <class Op>
+using of_nothing_member = decltype(cuda::std::declval<ref<Op>>().of_nothing());
+template <class Op>
 using start_member = decltype(cuda::std::declval<ref<Op>>().start(workspace{}));
 template <class Op>
 using ordered_member = cuda::std::enable_if_t<Op::ordered>;
@@ -84,6 +86,15 @@ struct reduction {
   [[nodiscard]] __host__ __device__ state identity() const { return op.identity(); }
   [[nodiscard]] __device__ state merge(const state& a, const state& b) const { return op.merge(a, b); }
   [[nodiscard]] __host__ __device__ result_type result(const state& s) const { return op.result(s); }
+
+  /// The state of an empty segment.
+  [[nodiscard]] __device__ state of_nothing() const {
+    if constexpr (is_valid<of_nothing_member, Op>) {
+      return op.of_nothing();
+    } else {
+      return op.identity();
+    }
+  }
 
   [[nodiscard]] __device__ running start([[maybe_unused]] workspace words) const {
     if constexpr (is_valid<start_member, Op>) {

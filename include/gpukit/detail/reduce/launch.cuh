@@ -24,7 +24,7 @@ struct folding_states {
 /// For elements in order whose neighbours in memory are far apart in that order, as in a transposed matrix. The axes
 /// after the one that is innermost in memory are reduced first, to states. False if those would be too many or too few.
 template <class Policy, class Reduction, class Source, class Out>
-bool try_in_two_steps(const Reduction& reduction, const Source& source, Out* out, cudaStream_t stream) {
+bool try_through_states(const Reduction& reduction, const Source& source, Out* out, const known_stream& stream) {
   using state = typename Reduction::state;
   const array_info lead = arrays_of(source)[0];
   int innermost = lead.shape.rank - 1;
@@ -49,7 +49,7 @@ bool try_in_two_steps(const Reduction& reduction, const Source& source, Out* out
 }
 
 template <class Policy, class Reduction, class Source, class Out>
-void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStream_t stream) {
+void launch_reduce(const Reduction& reduction, Source source, Out* out, const known_stream& stream) {
   constexpr source_traits traits = Source::traits;
   if constexpr (!Reduction::ordered && !Reduction::uses_indices) flip_arrays(source, backward_axes(source));
   using wanted = policy_or<Policy, default_reduce_policy<Reduction, Source>>;
@@ -57,11 +57,12 @@ void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStre
   const auto walk = plan_walk<Reduction::ordered>(source, arrays_of(source).data(), team, Reduction::uses_indices);
 
   // One array in any order is read as it lies, so those calls compile no tiles.
-  if constexpr (!traits.contiguous && (traits.arrays > 1 || Reduction::ordered || Reduction::uses_indices)) {
+  if constexpr (!traits.contiguous && traits.concats == 0 &&
+                (traits.arrays > 1 || Reduction::ordered || Reduction::uses_indices)) {
     if (!walk.has_vectors() && source.shape().size() >= tuning::elements_for_whole_tiles) {
       if constexpr (Reduction::ordered && !Reduction::uses_indices && traits.rank > 1 && traits.outputs == 0 &&
                     sizeof(typename Reduction::state) <= tuning::unrolled_state_bytes) {
-        if (try_in_two_steps<Policy>(reduction, source, out, stream)) return;
+        if (try_through_states<Policy>(reduction, source, out, stream)) return;
       }
       const array_info result = contiguous_array(out, {});
       const axis_launcher<Policy, Out, 0, Reduction, Source> tiles(reduction, source, ~0U, result, stream);
@@ -69,6 +70,7 @@ void launch_reduce(const Reduction& reduction, Source source, Out* out, cudaStre
     }
   }
   launch_whole<Policy>(reduction, source, walk, out, stream);
+  if constexpr (traits.concats > 0) keep_concat_tables(source, stream);
 }
 
 } // namespace detail

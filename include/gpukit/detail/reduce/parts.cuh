@@ -1,6 +1,7 @@
 // A reduction in two steps, for arrays that come in parts: each part gives its state, and the states fold in order.
 #pragma once
 
+#include <gpukit/detail/reduce/posted.cuh>
 #include <gpukit/detail/reduce/whole.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -23,23 +24,21 @@ struct state_of_part : Reduction {
   }
 };
 
-/// Merges `count` states in order into the first.
 template <class Reduction, class State>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size)
-    fold_parts_kernel(const __grid_constant__ Reduction reduction, State* states, int count) {
+    fold_parts_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ State before,
+                      const State* states, int count, posted<State>* out) {
   wait_for_previous_kernel();
   const State state = fold_block<warp_size>(collect_share<warp_size>(reduction, states, count), merging(reduction));
-  if (threadIdx.x == 0) *states = state;
+  if (threadIdx.x == 0) result_store<posted<State>>{}(out, posted<State>::from(reduction.merge(before, state)));
 }
 
-/// Waits, and gives the merged state, which is also left in states[0].
+/// Waits, and gives `before` merged with `count` states in order.
 template <class Reduction, class State>
-State fold_parts(const Reduction& reduction, State* states, int count, cudaStream_t stream) {
-  launch<fold_parts_kernel<Reduction, State>>({1, warp_size}, stream, reduction, states, count);
-  uninitialized<State> merged;
-  check(cudaMemcpyAsync(&merged, states, sizeof(State), cudaMemcpyDeviceToHost, stream));
-  check(cudaStreamSynchronize(stream));
-  return merged.value;
+State fold_parts(const Reduction& reduction, const State& before, const State* states, int count, cudaStream_t stream) {
+  return wait_for_value<State>(stream, [&](posted<State>* out) {
+    launch<fold_parts_kernel<Reduction, State>>({1, warp_size}, stream, reduction, before, states, count, out);
+  });
 }
 
 } // namespace detail

@@ -88,7 +88,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
     return 0;
   });
   ranks.gather(states + ranks.rank(), states, sizeof(state), stream);
-  return reduction.result(fold_parts(reduction, states, ranks.count(), stream));
+  return reduction.result(fold_parts(reduction, reduction.identity(), states, ranks.count(), stream));
 }
 
 } // namespace detail

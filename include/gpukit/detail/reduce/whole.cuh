@@ -61,7 +61,7 @@ void launch_whole(const Reduction& reduction, const Source& source, const Walk& 
   constexpr int shared_bytes = 8 * Reduction::workspace_words * threads;
 
   // No more blocks than run at once: each then loops, and the finish stays short.
-  const kernel_info info = inspect_kernel<kernel>(threads, shared_bytes);
+  const kernel_info info = inspect_kernel<kernel>(stream, threads, shared_bytes);
   int blocks_on_sm = info.blocks_on_sm;
   if (Reduction::workspace_words > 0 && cuda::std::is_same_v<Policy, automatic>) {
     blocks_on_sm = smaller(blocks_on_sm, tuning::busy_sm_threads / threads);

@@ -64,5 +64,14 @@ private:
 
 #undef GPUKIT_WITH_EDGES
 
+/// Has release(object) called once the graph and all its copies are gone. That may not call CUDA.
+inline void tie_to(cudaGraph_t graph, void* object, cudaHostFn_t release) {
+  cudaUserObject_t tie{};
+  check(cudaUserObjectCreate(&tie, object, release, 1, cudaUserObjectNoDestructorSync));
+  const cudaError_t retained = cudaGraphRetainUserObject(graph, tie);
+  cudaUserObjectRelease(tie);
+  check(retained);
+}
+
 } // namespace detail
 GPUKIT_END_NAMESPACE

@@ -35,12 +35,23 @@ argument<Target> writes(const char* name, const Target& target, role use = role:
   return {name, target, use};
 }
 
+/// Memory that a capture allocates is unknown to CUDA until the graph runs.
+inline void reject_unless_capturing(const char* function, const std::string& label, std::uintptr_t address,
+                                    const known_stream& stream) {
+  if (stream.capturing) return;
+  reject(function, label + " is at " + address_text(address) +
+                       ", which this GPU cannot reach; for host arrays use gpukit::streamed");
+}
+
+class array_list;
+
 /// One array of an argument.
 struct named_array {
   const char* name;
   int number; ///< among several in its argument, or else -1
   role use;
   array_info array;
+  std::shared_ptr<const array_list> list{}; ///< of a concat, whose checks are in concat/checks.cuh
 
   /// As in "a" or "input 2".
   [[nodiscard]] std::string label() const { return name + (number < 0 ? "" : " " + std::to_string(number)); }
@@ -56,21 +67,13 @@ struct named_array {
     }
   }
 
-  void check_apart_from(const char* function, const named_array& other) const {
-    if (use == role::output_or_input && other.use == role::input && coincide(array, other.array)) return;
-    if (overlaps(array, other.array)) reject(function, label_and_place() + " overlaps " + other.label_and_place());
+  [[nodiscard]] bool may_coincide_with(const named_array& other) const {
+    return use == role::output_or_input && other.use == role::input;
   }
 
-  /// Admits device, managed, pinned and peer memory, and any host memory where the system lets the GPU use it.
-  void check_reachable(const char* function, cudaStream_t stream) const {
-    const auto is_reachable = [&] {
-      return reinterpret_cast<std::uintptr_t>(pointer_attributes(array.address).devicePointer) == array.address;
-    };
-    // Memory that a capture allocates is unknown to the query until the graph runs. Asking about the capture also
-    // gives a new thread its context, so the query gets a second try.
-    if (array.shape.size() == 0 || is_reachable() || is_capturing(stream) || is_reachable()) return;
-    reject(function, label() + " is at " + address_text(array.address) +
-                         ", which this GPU cannot reach; for host arrays use gpukit::streamed");
+  void check_apart_from(const char* function, const named_array& other) const {
+    if (list != nullptr || other.list != nullptr || (may_coincide_with(other) && coincide(array, other.array))) return;
+    if (overlaps(array, other.array)) reject(function, label_and_place() + " overlaps " + other.label_and_place());
   }
 };
 
@@ -80,38 +83,62 @@ class GPUKIT_HIDDEN checked_call {
 public:
   explicit checked_call(const char* function, argument<Sources>... arguments) : function_(function), trace_(function) {
     (add(arguments), ...);
-    for (const named_array& a : *this) a.check_alone(function);
+    for (const named_array& a : *this) {
+      if (a.list == nullptr) a.check_alone(function);
+    }
+    if constexpr (has_concats) check_concats_alone(function, *this);
   }
 
   [[nodiscard]] const named_array* begin() const { return arrays_; }
-  [[nodiscard]] const named_array* end() const { return arrays_ + count_; }
+  [[nodiscard]] const named_array* end() const { return arrays_ + count; }
 
-  void check_overlap() const {
+  /// Calls visit(output, other array).
+  template <class Visit>
+  void for_each_written_pair(Visit visit) const {
     for (const named_array& out : *this) {
       for (const named_array& other : *this) {
-        if (out.use != role::input && &other != &out) out.check_apart_from(function_, other);
+        if (out.use != role::input && &other != &out) visit(out, other);
       }
     }
   }
 
+  void check_overlap() const {
+    for_each_written_pair([&](const auto& out, const auto& other) { out.check_apart_from(function_, other); });
+  }
+
   void check_memory(cudaStream_t stream) const {
     check_overlap();
-    for (const named_array& a : *this) a.check_reachable(function_, stream);
+    if constexpr (has_concats) check_concats_memory(function_, *this, stream);
+    for (const named_array& a : *this) {
+      bool is_settled = a.list != nullptr || a.array.shape.size() == 0;
+      for (const named_array* earlier = begin(); earlier != &a; ++earlier)
+        is_settled = is_settled || (earlier->array.address == a.array.address && earlier->array.shape.size() > 0);
+      if (!is_settled && !is_reachable(a.array.address))
+        reject_unless_capturing(function_, a.label(), a.array.address, stream);
+    }
   }
 
 private:
+  static constexpr int count = (0 + ... + Sources::traits.arrays);
+  static constexpr bool has_concats = (0 + ... + Sources::traits.concats) > 0;
+
   template <class Source>
   void add(argument<Source> given) {
     int number = Source::traits.arrays > 1 ? 0 : -1;
     Source(given.source).for_each_leaf([&](const auto& leaf) {
-      ::new (arrays_ + count_++) named_array{given.name, number++, given.use, leaf.describe()};
+      named_array& added = arrays_[added_++];
+      added.name = given.name;
+      added.number = number++;
+      added.use = given.use;
+      ::new (&added.array) array_info(leaf.describe());
+      if constexpr (cuda::std::remove_cvref_t<decltype(leaf)>::traits.concats > 0) added.list = leaf.list;
     });
   }
 
   const char* function_;
   traced_call trace_;
-  named_array arrays_[larger((0 + ... + Sources::traits.arrays), 1)];
-  int count_ = 0;
+  named_array arrays_[larger(count, 1)];
+  int added_ = 0;
 };
 
 } // namespace detail

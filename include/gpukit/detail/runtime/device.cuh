@@ -3,6 +3,11 @@
 
 #include <gpukit/detail/runtime/error.cuh>
 
+#include <cuda.h>
+
+#include <map>
+#include <mutex>
+
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
@@ -24,52 +29,106 @@ inline cudaPointerAttributes pointer_attributes(std::uintptr_t address) {
   return attributes;
 }
 
-/// The runtime hands out the driver's functions, so users need not link the driver. The error codes of the two agree.
+/// One of the driver's functions. The runtime hands them out, so users need not link the driver.
+template <class Function>
+class driver_function;
+
 template <class... Parameters>
-auto driver_function(const char* name) {
-  void* function = nullptr;
+class driver_function<CUresult(Parameters...)> {
+public:
+  driver_function(const char* name) {
 #if CUDART_VERSION >= 13000
-  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
+    check(cudaGetDriverEntryPointByVersion(name, &address_, 12000, cudaEnableDefault));
 #else // a program built with 12.9 may be loaded with libcudart 12.4, which has only this
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
+    check(cudaGetDriverEntryPoint(name, &address_, cudaEnableDefault));
 #endif
-  return reinterpret_cast<cudaError_t (*)(Parameters...)>(function);
-}
+  }
+
+  /// The error codes of the driver and the runtime agree.
+  cudaError_t operator()(Parameters... arguments) const {
+    return static_cast<cudaError_t>(reinterpret_cast<CUresult (*)(Parameters...)>(address_)(arguments...));
+  }
+
+private:
+  void* address_ = nullptr;
+};
+
+/// What the runtime cannot do, and what every call does: the driver's forms are a fifth of a microsecond quicker.
+struct GPUKIT_HIDDEN driver {
+  driver_function<decltype(cuCtxGetId)> context_id{"cuCtxGetId"};
+  driver_function<decltype(cuCtxGetCurrent)> get_context{"cuCtxGetCurrent"};
+  driver_function<decltype(cuCtxSetCurrent)> set_context{"cuCtxSetCurrent"};
+  driver_function<decltype(cuPointerGetAttribute)> pointer_attribute{"cuPointerGetAttribute"};
+  driver_function<decltype(cuStreamIsCapturing)> capture_status{"cuStreamIsCapturing"};
+  driver_function<decltype(cuStreamGetId)> stream_id{"cuStreamGetId"};
+  driver_function<decltype(cuLaunchKernelEx)> launch{"cuLaunchKernelEx"};
+
+  static const driver& get() {
+    static const driver functions;
+    return functions;
+  }
+};
 
 /// Differs for each context, and after each reset.
 GPUKIT_HIDDEN inline unsigned long long context_id() {
-  static const auto get_id = driver_function<void*, unsigned long long*>("cuCtxGetId");
   unsigned long long id = 0;
-  if (get_id(nullptr, &id) == cudaSuccess) return id;
+  if (driver::get().context_id(nullptr, &id) == cudaSuccess) return id;
   check(cudaSetDevice(current_ordinal())); // a new thread, or a reset device, has no context yet
-  check(get_id(nullptr, &id));
+  check(driver::get().context_id(nullptr, &id));
   return id;
 }
+
+/// The current context's T, which is made at first use. It is never destroyed, since CUDA may be gone by then.
+template <class T>
+GPUKIT_HIDDEN T& of_current_context() {
+  thread_local unsigned long long latest_id = 0;
+  thread_local T* latest = nullptr;
+  if (const auto id = context_id(); latest == nullptr || id != latest_id) {
+    static auto* const mutex = new std::mutex;
+    static auto* const by_context = new std::map<unsigned long long, T>;
+    const std::scoped_lock lock(*mutex);
+    latest = &(*by_context)[id];
+    latest_id = id;
+  }
+  return *latest;
+}
+
+/// What calls would otherwise ask about the device each time.
+struct GPUKIT_HIDDEN device_facts {
+  int ordinal = current_ordinal();
+  int most_block_shared_bytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  bool shares_managed_memory = device_attribute(cudaDevAttrConcurrentManagedAccess) != 0; ///< with the host, at once
+};
 
 /// The context that is current where this is made, which need not be its device's primary one.
 class GPUKIT_HIDDEN saved_context {
 public:
   saved_context() {
-    static const auto get_current = driver_function<void**>("cuCtxGetCurrent");
-    static const auto set_current = driver_function<void*>("cuCtxSetCurrent");
-    set_current_ = set_current;
     context_id();
-    check(get_current(&context_));
+    check(driver::get().get_context(&context_));
   }
 
-  [[nodiscard]] cudaError_t make_current() const noexcept { return set_current_(context_); }
+  [[nodiscard]] cudaError_t make_current() const noexcept { return driver::get().set_context(context_); }
 
 private:
-  cudaError_t (*set_current_)(void*) = nullptr;
-  void* context_ = nullptr;
+  CUcontext context_ = nullptr;
 };
+
+/// Holds for device, managed, pinned and peer memory, and for any host memory where the system lets the GPU use it.
+GPUKIT_HIDDEN inline bool is_reachable(std::uintptr_t address) {
+  CUdeviceptr on_device = 0;
+  if (driver::get().pointer_attribute(&on_device, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address) == cudaSuccess &&
+      on_device == address) {
+    return true;
+  }
+  context_id(); // the thread may have had none
+  return reinterpret_cast<std::uintptr_t>(pointer_attributes(address).devicePointer) == address;
+}
 
 /// Differs for each allocation and each cudaHostRegister. Precondition: CUDA knows the address.
 GPUKIT_HIDDEN inline unsigned long long allocation_id(std::uintptr_t address) {
-  static const auto get_attribute = driver_function<void*, int, std::uintptr_t>("cuPointerGetAttribute");
-  constexpr int buffer_id = 7; // CU_POINTER_ATTRIBUTE_BUFFER_ID
   unsigned long long id = 0;
-  check(get_attribute(&id, buffer_id, address));
+  check(driver::get().pointer_attribute(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, address));
   return id;
 }
 

@@ -27,7 +27,7 @@ namespace detail {
 
 [[noreturn]] inline void fail(cudaError_t code, const std::string& where) {
   cudaGetLastError(); // the exception reports it; left pending, it would fail some later, unrelated check
-  throw cuda_error(code, where);
+  report(cuda_error(code, where));
 }
 
 } // namespace detail

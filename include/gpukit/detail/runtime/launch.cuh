@@ -64,14 +64,16 @@ struct alignas(8) kernel_info {
   std::int16_t sm_count;     ///< 0 until the runtime has been asked
   std::int16_t blocks_on_sm; ///< at once
   bool is_for_sm90;
+
+  [[nodiscard]] int wave() const { return sm_count * blocks_on_sm; }
 };
 
 /// Asks the runtime once for each device: blocks_on_sm is for the block that was first asked about.
 template <auto Kernel>
-GPUKIT_HIDDEN kernel_info inspect_kernel(int threads, int shared_bytes = 0) {
+GPUKIT_HIDDEN kernel_info inspect_kernel(const known_stream& stream, int threads, int shared_bytes = 0) {
   // This has no destructor, so it outlasts calls from static destructors. Devices past the 16th share its entries.
   static std::atomic<kernel_info> by_device[16];
-  const int device = current_ordinal();
+  const int device = stream.device.ordinal;
   std::atomic<kernel_info>& entry = by_device[device % std::size(by_device)];
   kernel_info info = entry.load(std::memory_order_relaxed);
   if (info.sm_count > 0 && info.device == device) return info;
@@ -118,43 +120,58 @@ __device__ T* dynamic_shared_memory() {
   return reinterpret_cast<T*>(gpukit_dynamic_shared);
 }
 
+/// The same in every context.
+template <auto Kernel>
+GPUKIT_HIDDEN CUfunction kernel_handle() {
+  static const auto handle = [] {
+    cudaKernel_t found{};
+    check(cudaGetKernel(&found, reinterpret_cast<const void*>(Kernel)));
+    return reinterpret_cast<CUfunction>(found);
+  }();
+  return handle;
+}
+
+/// The kernel's own type converts the arguments.
 template <class... Parameters>
-GPUKIT_HIDDEN void launch_with(void (*kernel)(Parameters...), const cudaLaunchConfig_t& config,
+GPUKIT_HIDDEN void launch_with(void (*)(Parameters...), CUfunction kernel, const CUlaunchConfig& config,
                                const cuda::std::type_identity_t<Parameters>&... arguments) {
   const void* addresses[] = {static_cast<const void*>(&arguments)...};
-  check(cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), const_cast<void**>(addresses)));
+  check(driver::get().launch(&config, kernel, const_cast<void**>(addresses), nullptr));
+}
+
+/// Always the most there is, so that threads that ask for different amounts cannot undercut each other.
+inline void allow_large_shared_memory(const void* kernel, const device_facts& device) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel));
+  const int most = device.most_block_shared_bytes - static_cast<int>(attributes.sharedSizeBytes);
+  if (attributes.maxDynamicSharedSizeBytes < most)
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
 }
 
 /// Reads no error state but the launch's own, so an error that the caller left pending survives.
 template <auto Kernel, class... Arguments>
 GPUKIT_HIDDEN void launch(launch_shape shape, const known_stream& stream, const Arguments&... arguments) {
-  if (shape.shared_bytes > default_shared_bytes) {
-    // Always the most there is, so that threads that ask for different amounts cannot undercut each other.
-    const auto* kernel = reinterpret_cast<const void*>(Kernel);
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, kernel));
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
-                                   static_cast<int>(attributes.sharedSizeBytes)));
-  }
-  cudaLaunchAttribute attributes[2]{};
-  cudaLaunchConfig_t config{dim3(static_cast<unsigned>(shape.blocks)),
-                            dim3(shape.threads),
-                            static_cast<std::size_t>(shape.shared_bytes),
-                            stream.handle,
-                            attributes,
-                            0};
-  const bool can_wait = inspect_kernel<Kernel>(shape.threads, shape.shared_bytes).is_for_sm90;
+  if (shape.shared_bytes > default_shared_bytes)
+    allow_large_shared_memory(reinterpret_cast<const void*>(Kernel), stream.device);
+  CUlaunchAttribute attributes[2]{};
+  CUlaunchConfig config{};
+  config.gridDimX = shape.blocks;
+  config.blockDimX = shape.threads;
+  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.sharedMemBytes = shape.shared_bytes;
+  config.hStream = stream.handle;
+  config.attrs = attributes;
+  const bool can_wait = inspect_kernel<Kernel>(stream, shape.threads, shape.shared_bytes).is_for_sm90;
   if (allows_early_launch && can_wait && launch_streak::current().extend(stream)) {
-    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+    attributes[config.numAttrs].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[config.numAttrs++].value.programmaticStreamSerializationAllowed = 1;
   }
   if (shape.cluster_blocks > 1) {
-    attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
-    attributes[config.numAttrs++].val.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+    attributes[config.numAttrs].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[config.numAttrs++].value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
   }
   traced_call::check_stream(stream.handle, "before");
-  launch_with(Kernel, config, arguments...);
+  launch_with(Kernel, kernel_handle<Kernel>(), config, arguments...);
   traced_call::check_stream(stream.handle, "in");
 }
 

@@ -1,10 +1,12 @@
-// Moves host arrays through the GPU in chunks. Each worker thread takes a chunk all the way, on a stream of its own:
+// Moves host arrays through the GPU in chunks. Each worker takes a chunk all the way, on a stream of its own:
 //
 //     copy to pinned memory -> upload -> kernel -> download -> copy from pinned memory
 //
-// With several workers at different steps, the CPU, both directions of the link and the GPU are all busy.
+// With several workers at different steps, the CPU, both directions of the link and the GPU are all busy. Workers
+// get threads only if there is something to copy.
 #pragma once
 
+#include <gpukit/detail/runtime/buffers.cuh>
 #include <gpukit/detail/runtime/checked_call.cuh>
 #include <gpukit/detail/runtime/scratch.cuh>
 
@@ -20,12 +22,11 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-using device_memory = std::unique_ptr<char, destroy_with<cudaFree>>;
-
-inline device_memory allocate_on_device(index_t bytes) {
+/// Memory that goes straight back to CUDA, unlike the pool's.
+inline buffer allocate_on_device(index_t bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, bytes));
-  return device_memory(static_cast<char*>(memory));
+  return {static_cast<char*>(memory), cudaFree};
 }
 
 struct host_array {
@@ -59,10 +60,12 @@ inline void wait_for_default_streams(const char* function) {
 }
 
 /// Copies host memory of any kind to the GPU, and waits.
-inline void upload(void* to, const void* from, index_t bytes) {
-  const std::vector<char> pageable(static_cast<const char*>(from), static_cast<const char*>(from) + bytes);
-  check(cudaMemcpyAsync(to, pageable.data(), bytes, cudaMemcpyHostToDevice, cudaStreamLegacy));
+inline buffer upload(const char* from, index_t bytes) {
+  const std::vector<char> pageable(from, from + bytes);
+  buffer copy = allocate_on_device(bytes);
+  check(cudaMemcpyAsync(copy.get(), pageable.data(), bytes, cudaMemcpyHostToDevice, cudaStreamLegacy));
   check(cudaStreamSynchronize(cudaStreamLegacy));
+  return copy;
 }
 
 class GPUKIT_HIDDEN pipeline {
@@ -75,6 +78,7 @@ public:
     char* spare;   ///< on the device: the worker's own bytes, zero at first
     cudaStream_t stream;
   };
+  using launcher = std::function<void(const chunk&)>;
   using progress = std::function<void(index_t done, index_t total)>;
 
   /// Takes at most `budget` bytes of the GPU, of which the caller has used `reserved`.
@@ -101,14 +105,41 @@ public:
         granule;
     const index_t cores = larger(std::thread::hardware_concurrency(), unsigned{tuning::pinned_workers});
     workers_.resize(smaller(smaller(affordable, cores), chunks()));
-    memory_ = allocate_on_device(static_cast<index_t>(workers_.size()) * worker_bytes());
+    const index_t all_bytes = static_cast<index_t>(workers_.size()) * worker_bytes();
+    const bool is_kept = ceil_power_of_two(all_bytes) <= smaller(tuning::kept_stream_bytes, budget - reserved);
+    memory_ = is_kept ? buffer_pool::current().borrow(all_bytes) : allocate_on_device(all_bytes);
   }
 
   [[nodiscard]] index_t chunk_size() const { return chunk_size_; }
   [[nodiscard]] index_t chunks() const { return ceil_div(size_, chunk_size_); }
 
+  /// An idle one. Precondition: a run has ended.
+  [[nodiscard]] cudaStream_t any_stream() const { return workers_[0].stream.get(); }
+
   /// Has workers call launch(chunk) for the chunks [first, last), and reports progress on the calling thread.
-  void run(index_t first, index_t last, const std::function<void(const chunk&)>& launch, const progress& report) {
+  void run(index_t first, index_t last, const launcher& launch, const progress& report) {
+    if (pageable_bytes_ > 0) return run_in_threads(first, last, launch, report);
+    const auto workers = static_cast<index_t>(workers_.size());
+    for (index_t next = first; next < last + workers; ++next) {
+      if (const index_t oldest = next - workers; oldest >= first) {
+        done_ += finish(next % workers, oldest);
+        if (report) report(done_, size_);
+      }
+      if (next < last) start(next % workers, next, launch);
+    }
+  }
+
+private:
+  static constexpr index_t granule = 256; // elements in a chunk come in these, so that every buffer is aligned
+
+  struct worker {
+    slot_lease bounce_buffer;
+    buffer_pool::stream_lease stream;
+  };
+
+  [[nodiscard]] index_t worker_bytes() const { return chunk_size_ * element_bytes_ + spare_bytes_; }
+
+  void run_in_threads(index_t first, index_t last, const launcher& launch, const progress& report) {
     next_ = first;
     last_ = last;
     busy_ = workers_.size();
@@ -132,16 +163,6 @@ public:
     for (auto& thread : threads) thread.get();
   }
 
-private:
-  static constexpr index_t granule = 256; // elements in a chunk come in these, so that every buffer is aligned
-
-  struct worker {
-    slot_lease bounce_buffer;
-    unique_stream stream;
-  };
-
-  [[nodiscard]] index_t worker_bytes() const { return chunk_size_ * element_bytes_ + spare_bytes_; }
-
   template <class Change>
   void update(Change change) {
     const std::scoped_lock lock(mutex_);
@@ -149,68 +170,86 @@ private:
     changed_.notify_one();
   }
 
-  void work(std::size_t i, const std::function<void(const chunk&)>& launch) {
+  void work(std::size_t i, const launcher& launch) {
     try {
       check(context_.make_current());
       const outside_capture allowed;
-      chunk c{0, 0, 0, memory_.get() + i * worker_bytes(), nullptr, nullptr};
-      c.spare = c.buffers + chunk_size_ * element_bytes_;
-      if (!workers_[i].stream) set_up(workers_[i], c.spare);
-      c.stream = workers_[i].stream.get();
-      while (true) {
+      set_up(i);
+      for (index_t number = 0, finished = 0;; finished = finish(i, number)) {
         update([&] {
-          done_ += c.size;
-          c.number = next_++;
+          done_ += finished;
+          number = next_++;
         });
-        if (c.number >= last_) break;
-        c.first = c.number * chunk_size_;
-        c.size = smaller(chunk_size_, size_ - c.first);
-        pass_through(c, pageable_bytes_ > 0 ? static_cast<char*>(workers_[i].bounce_buffer->memory) : nullptr, launch);
+        if (number >= last_) break;
+        start(i, number, launch);
       }
     } catch (...) {
       update([&] {
         next_ = last_;
         --busy_;
       });
-      if (workers_[i].stream)
-        cudaStreamSynchronize(workers_[i].stream.get()); // nothing may touch the caller's arrays later
       throw;
     }
     update([&] { --busy_; });
   }
 
-  void set_up(worker& w, char* spare) const {
-    w.stream = make_stream();
-    clear(spare, spare_bytes_, w.stream.get());
+  void set_up(std::size_t i) {
+    worker& w = workers_[i];
+    if (w.stream) return;
+    w.stream = buffer_pool::current().borrow_stream();
+    if (spare_bytes_ > 0) clear(chunk_of(i, 0).spare, spare_bytes_, w.stream.get());
     // Pinning memory takes longer than uploading it twenty times, so the pool keeps it for the next call.
     if (pageable_bytes_ > 0)
       w.bounce_buffer.reset(&scratch_pool::current().borrow_pinned(chunk_size_ * pageable_bytes_));
   }
 
-  void pass_through(const chunk& c, char* bounce_buffer, const std::function<void(const chunk&)>& launch) const {
-    // Calls move(in the array, in pinned memory, on the device, bytes) for the inputs or for the output.
-    const auto each = [&](bool outputs, auto move) {
-      char* bounce = bounce_buffer;
-      char* buffer = c.buffers;
-      for (const host_array& array : arrays_) {
-        char* own = array.data + c.first * array.element_bytes;
-        if (array.is_output == outputs) move(own, array.is_pinned ? own : bounce, buffer, c.size * array.element_bytes);
-        bounce += array.is_pinned ? 0 : chunk_size_ * array.element_bytes;
-        buffer += chunk_size_ * array.element_bytes;
-      }
-    };
-    each(false, [&](char* own, char* pinned, char* buffer, index_t bytes) {
+  [[nodiscard]] chunk chunk_of(std::size_t i, index_t number) const {
+    char* const buffers = memory_.get() + i * worker_bytes();
+    const index_t first = number * chunk_size_;
+    return {number,
+            first,
+            smaller(chunk_size_, size_ - first),
+            buffers,
+            buffers + chunk_size_ * element_bytes_,
+            workers_[i].stream.get()};
+  }
+
+  /// Calls move(in the array, in pinned memory, on the device, bytes) for a chunk of the inputs or of the outputs.
+  template <class Move>
+  void for_each_array(std::size_t i, const chunk& c, bool outputs, Move move) const {
+    char* bounce = pageable_bytes_ > 0 ? static_cast<char*>(workers_[i].bounce_buffer->memory) : nullptr;
+    char* on_device = c.buffers;
+    for (const host_array& array : arrays_) {
+      char* own = array.data + c.first * array.element_bytes;
+      if (array.is_output == outputs)
+        move(own, array.is_pinned ? own : bounce, on_device, c.size * array.element_bytes);
+      bounce += array.is_pinned ? 0 : chunk_size_ * array.element_bytes;
+      on_device += chunk_size_ * array.element_bytes;
+    }
+  }
+
+  /// Has worker i queue a chunk's upload, kernel and download.
+  void start(std::size_t i, index_t number, const launcher& launch) {
+    set_up(i);
+    const chunk c = chunk_of(i, number);
+    for_each_array(i, c, false, [&](char* own, char* pinned, char* on_device, index_t bytes) {
       if (pinned != own) std::memcpy(pinned, own, bytes);
-      check(cudaMemcpyAsync(buffer, pinned, bytes, cudaMemcpyHostToDevice, c.stream));
+      check(cudaMemcpyAsync(on_device, pinned, bytes, cudaMemcpyHostToDevice, c.stream));
     });
     launch(c);
-    each(true, [&](char*, char* pinned, char* buffer, index_t bytes) {
-      check(cudaMemcpyAsync(pinned, buffer, bytes, cudaMemcpyDeviceToHost, c.stream));
+    for_each_array(i, c, true, [&](char*, char* pinned, char* on_device, index_t bytes) {
+      check(cudaMemcpyAsync(pinned, on_device, bytes, cudaMemcpyDeviceToHost, c.stream));
     });
+  }
+
+  /// Waits for the chunk, and gives its size.
+  [[nodiscard]] index_t finish(std::size_t i, index_t number) const {
+    const chunk c = chunk_of(i, number);
     check(cudaStreamSynchronize(c.stream));
-    each(true, [&](char* own, char* pinned, char*, index_t bytes) {
+    for_each_array(i, c, true, [&](char* own, char* pinned, char*, index_t bytes) {
       if (pinned != own) std::memcpy(own, pinned, bytes);
     });
+    return c.size;
   }
 
   saved_context context_;
@@ -220,8 +259,8 @@ private:
   index_t element_bytes_ = 0;  // of all arrays together
   index_t pageable_bytes_ = 0; // of those that are not pinned
   index_t chunk_size_;
-  device_memory memory_;
-  std::vector<worker> workers_;
+  buffer memory_;
+  std::vector<worker> workers_; // destroyed before the memory, since that waits for their streams
 
   std::mutex mutex_;
   std::condition_variable changed_;

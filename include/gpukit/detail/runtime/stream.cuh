@@ -48,20 +48,27 @@ inline unique_stream make_stream(unsigned flags = cudaStreamNonBlocking) {
   return unique_stream(stream);
 }
 
-inline bool is_capturing(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  check(cudaStreamIsCapturing(stream, &status));
-  return status != cudaStreamCaptureStatusNone;
+/// The driver cannot tell which default stream a caller was compiled for.
+inline cudaStream_t with_default_named(cudaStream_t stream) {
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  return stream != nullptr ? stream : cudaStreamPerThread;
+#else
+  return stream != nullptr ? stream : cudaStreamLegacy;
+#endif
 }
 
 /// A stream with what scratch and launches must know of it, so that a call asks once.
-struct known_stream {
+struct GPUKIT_HIDDEN known_stream {
   cudaStream_t handle;
+  const device_facts& device = of_current_context<device_facts>();
   bool capturing;
   unsigned long long id = 0; ///< unless capturing: the question would end the capture
 
-  known_stream(cudaStream_t stream) : handle(stream), capturing(is_capturing(stream)) {
-    if (!capturing) check(cudaStreamGetId(stream, &id));
+  known_stream(cudaStream_t stream) : handle(with_default_named(stream)) {
+    CUstreamCaptureStatus status{};
+    check(driver::get().capture_status(handle, &status));
+    capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!capturing) check(driver::get().stream_id(handle, &id));
   }
 };
 

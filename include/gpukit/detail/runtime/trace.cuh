@@ -37,7 +37,7 @@ public:
       const outside_capture allowed;
       code = cudaStreamSynchronize(stream);
     }
-    if (code != cudaSuccess) throw cuda_error(code, when + std::string(" gpukit::") + current());
+    if (code != cudaSuccess) report(cuda_error(code, when + std::string(" gpukit::") + current()));
 #endif
   }
 

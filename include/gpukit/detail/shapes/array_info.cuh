@@ -13,7 +13,7 @@ namespace detail {
 
 /// Every report of misuse goes through here.
 [[noreturn]] inline void reject(const char* function, const std::string& reason) {
-  throw std::invalid_argument(std::string("gpukit::") + function + ": " + reason);
+  report(std::invalid_argument(std::string("gpukit::") + function + ": " + reason));
 }
 
 /// Here and in array_info, entries past the rank are left unset: clearing them would be most of a small call's cost.

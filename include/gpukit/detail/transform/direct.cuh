@@ -6,6 +6,7 @@
 #include <gpukit/detail/device/plan_walk.cuh>
 #include <gpukit/detail/device/target.cuh>
 #include <gpukit/detail/runtime/launch.cuh>
+#include <gpukit/detail/tuning/segments.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -24,14 +25,17 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
 }
 
 /// A transform's threads and unroll, for vectors of N.
-template <class Policy, class Source, int N>
+template <class Policy, class Source, int N, bool HasConcats = false>
 using direct_policy =
-    policy_or<Policy, policy<Source::traits.contiguous ? tuning::direct_threads : tuning::strided_direct_threads,
-                             Source::traits.unroll_for(tuning::direct_bytes_in_flight, N)>>;
+    policy_or<Policy, policy<HasConcats                  ? tuning::concat_threads
+                             : Source::traits.contiguous ? tuning::direct_threads
+                                                         : tuning::strided_direct_threads,
+                             Source::traits.unroll_for(
+                                 HasConcats ? tuning::concat_bytes_in_flight : tuning::direct_bytes_in_flight, N)>>;
 
 /// Precondition: the walk was planned for zip(target, source).
 template <class Policy, class Target, class Source, class Walk>
-void launch_direct(const Target& target, const Source& source, const Walk& walk, cudaStream_t stream) {
+void launch_direct(const Target& target, const Source& source, const Walk& walk, const known_stream& stream) {
   using chosen = direct_policy<Policy, Source, Walk::vector_size>;
   const auto [of_vectors, of_loose] = count_batches(walk, {chosen::threads, chosen::unroll});
   launch<direct_transform_kernel<chosen, Target, Source, Walk>>(

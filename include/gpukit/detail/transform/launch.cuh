@@ -46,7 +46,7 @@ bool rows_agree(axis_list<Operands> axes, const array_info* arrays, int full_arr
 
 /// Precondition: the arguments are checked, and not empty.
 template <class Policy, class Target, class Source>
-void launch_transform(const Target& target, const Source& source, cudaStream_t stream) {
+void launch_transform(const Target& target, const Source& source, const known_stream& stream) {
   using chosen = transform_policy<Policy>;
   with_target<Target, Source> both{target, source};
   constexpr source_traits traits = decltype(both)::traits;
@@ -55,7 +55,8 @@ void launch_transform(const Target& target, const Source& source, cudaStream_t s
   const auto arrays = arrays_of(both);
 
   // Contiguous arrays with one output always agree, so they compile no tiles.
-  if constexpr ((!traits.contiguous || outputs > 1) && traits.rank > 0 && traits.largest <= tuning::most_vector_bytes) {
+  if constexpr ((!traits.contiguous || outputs > 1) && traits.concats == 0 && traits.rank > 0 &&
+                traits.largest <= tuning::most_vector_bytes) {
     const auto axes = merged(sorted_by_stride(
         axes_of<1 + traits.arrays>(both.shape(), arrays.data(), traits.arrays, traits.uses_indices), lead_operand));
     const bool wants_tiles =
@@ -70,9 +71,10 @@ void launch_transform(const Target& target, const Source& source, cudaStream_t s
           {limited_grid<tiled>(plan.grid.tiles), tiled::threads, plan.shared_bytes}, stream, plan, target, source);
     }
   }
-  using direct = direct_policy<typename chosen::direct, Source, traits.vector_size()>;
+  using direct = direct_policy<typename chosen::direct, Source, traits.vector_size(), (traits.concats > 0)>;
   launch_direct<direct>(both.target, both.source, plan_walk(both, arrays.data(), {direct::threads, direct::unroll}),
                         stream);
+  if constexpr (traits.concats > 0) keep_concat_tables(both, stream);
 }
 
 } // namespace detail

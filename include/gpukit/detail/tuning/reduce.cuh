@@ -92,8 +92,8 @@ inline constexpr float partial_write_cost = 2;
 /// With this many bytes read for each result, the order in which results are written no longer matters. [drawn axes]
 inline constexpr index_t bytes_to_outweigh_result = 256;
 
-/// Whole views go through tiles from this size on, if their order is against memory's. In order, they take two steps
-/// where the first leaves a state for at least this many elements. [whole views]
+/// Whole views go through tiles from this size on, if their order is against memory's. In order, inner axes go first
+/// if that leaves a state for at least this many elements. [whole views]
 inline constexpr index_t elements_for_whole_tiles = 1 << 14;
 inline constexpr index_t elements_for_own_state = 16;
 
