@@ -6,3 +6,4 @@ add_library(gpukit_race STATIC support/race.cu)
 target_link_libraries(gpukit_race PRIVATE gpukit_development benchmark::benchmark)
 
 gpukit_add_programs(bench gpukit_race CUDA::cublas)
+target_link_libraries(bench_sparse_product PRIVATE CUDA::cusparse)

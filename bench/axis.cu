@@ -1,11 +1,7 @@
 #include "support/peers.cuh"
+#include "support/summary.cuh"
 
 #include <gpukit/exact_sum.cuh>
-#include <gpukit/minmax.cuh>
-
-#include <cub/device/device_segmented_reduce.cuh>
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/transform_iterator.h>
 
 namespace bench {
 namespace {
@@ -13,6 +9,37 @@ namespace {
 using gpukit::view;
 using std::int64_t;
 namespace ops = gpukit::ops;
+
+struct times {
+  int length;
+  __host__ __device__ int operator()(int row) const { return row * length; }
+};
+
+auto row_starts(int64_t length) {
+  return thrust::make_transform_iterator(thrust::make_counting_iterator(0), times{static_cast<int>(length)});
+}
+
+template <class Op>
+inline constexpr const char* peer_operation = nullptr;
+template <>
+inline constexpr const char* peer_operation<ops::sum> = "sum";
+template <>
+inline constexpr const char* peer_operation<ops::minmax> = "minmax";
+template <>
+inline constexpr const char* peer_operation<ops::argmax> = "argmax";
+
+/// CUB takes only rows. For sums it has a form for equal segments from 3.1 on.
+template <class Op, class T>
+void cub_rows(const T* in, int64_t rows, int64_t length, gpukit::result_t<Op, T>* out) {
+#if CUB_VERSION >= 300100
+  if constexpr (std::is_same_v<Op, ops::sum> && std::is_arithmetic_v<T>) {
+    return run_cub(rows, [&](void* scratch, std::size_t& room, int count) {
+      return cub::DeviceSegmentedReduce::Sum(scratch, room, in, out, count, static_cast<int>(length), stream());
+    });
+  }
+#endif
+  cub_segments<Op>(in, row_starts(length), rows, out);
+}
 
 /// Reduces the middle axis of slabs x rows x columns, or else both others. One extent of 0 takes up the rest of 1 GiB.
 template <class T, class Op>
@@ -35,12 +62,17 @@ void race_axis(const std::string& group, int64_t slabs, int64_t rows, int64_t co
       if (!middle) gpukit::reduce_axis(input, {0, 2}, view(out, rows), Op{}, stream());
     };
     ours(0);
-    // The last result, against a whole-array reduction of its elements.
-    const auto last = middle
-                          ? gpukit::pitched(in[0] + n - 1 - (rows - 1) * columns, rows, 1, columns * sizeof(T))
-                          : gpukit::pitched(in[0] + (rows - 1) * columns, slabs, columns, rows * columns * sizeof(T));
-    require(agree(download(out + results - 1), gpukit::reduce(last, Op{}, stream()), n / results));
-    r.run({{"gpukit", ours}});
+    const layout all({slabs, rows, columns});
+    require_reduced<Op>(out + results - 1, in[0],
+                        middle ? all.sliced(0, slabs - 1, slabs).sliced(2, columns - 1, columns)
+                               : all.sliced(1, rows - 1, rows));
+    std::vector<contender> contenders{{"gpukit", ours}};
+    work what;
+    if constexpr (peer_operation<Op> != nullptr) {
+      what = {peer_operation<Op>, type_text<T>(), {slabs, rows, columns}, middle ? std::vector{1} : std::vector{0, 2}};
+      if (middle && columns == 1) contenders.push_back({"CUB", [&](int i) { cub_rows<Op>(in[i], slabs, rows, out); }});
+    }
+    r.run(contenders, what);
   });
 }
 
@@ -85,31 +117,16 @@ void draw_ops() {
   draw_shapes<T, ops::argmax>("argmax");
 }
 
-struct times {
-  int length;
-  __host__ __device__ int operator()(int row) const { return row * length; }
-};
-
 void race_segmented(int64_t bytes, int length) {
   const int rows = static_cast<int>(bytes / sizeof(float) / length);
   const std::string name = "row sums, small/f32 " + size_text(bytes) + " rows of " + std::to_string(length);
   add_race(name, clock::stream, ceiling::none, bytes, [=](const race& r) {
     const pool<float> in(int64_t{rows} * length);
     const pool<float> out(rows);
-    [[maybe_unused]] const auto starts =
-        thrust::make_transform_iterator(thrust::make_counting_iterator(0), times{length});
     const auto ours = [&](int i) {
       gpukit::reduce_axis(view(in[i], rows, length, 1), 1, view(out[i], rows, 1), ops::sum{}, stream());
     };
-    const auto theirs = [&](int i) {
-      run_cub(rows, [&](void* scratch, std::size_t& room, int count) {
-#if CUB_VERSION >= 300100
-        return cub::DeviceSegmentedReduce::Sum(scratch, room, in[i], out[i], count, length, stream());
-#else
-        return cub::DeviceSegmentedReduce::Sum(scratch, room, in[i], out[i], count, starts, starts + 1, stream());
-#endif
-      });
-    };
+    const auto theirs = [&](int i) { cub_rows<ops::sum>(in[i], rows, length, out[i]); };
     theirs(0);
     const float expected = download(out[0] + rows - 1);
     ours(0);

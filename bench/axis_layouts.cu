@@ -1,13 +1,7 @@
 // Reductions along any axes of any layout: drawn shapes, and shapes that are hard on a planner.
-#include "support/layout.cuh"
+#include "support/summary.cuh"
 
 #include <gpukit/exact_sum.cuh>
-#include <gpukit/minmax.cuh>
-#include <gpukit/moments.cuh>
-
-#include <thrust/execution_policy.h>
-#include <thrust/iterator/counting_iterator.h>
-#include <thrust/transform_reduce.h>
 
 namespace bench {
 namespace {
@@ -16,42 +10,6 @@ using std::int64_t;
 using std::uint8_t;
 namespace ops = gpukit::ops;
 constexpr int64_t large = 256 * MiB;
-
-/// Enough to check any of the reductions by. Thrust computes it.
-struct summary {
-  double sum;
-  double max;
-  int64_t index;
-
-  __host__ __device__ summary operator()(const summary& a, const summary& b) const {
-    const summary& best = b.max > a.max || (b.max == a.max && b.index < a.index) ? b : a;
-    return {a.sum + b.sum, best.max, best.index};
-  }
-};
-
-template <class T>
-struct summary_of_element {
-  const T* data;
-  layout where;
-
-  __host__ __device__ summary operator()(int64_t i) const {
-    const auto x = static_cast<double>(data[where.position(i, where.extents)]);
-    return {x, x, i};
-  }
-};
-
-template <class Op, class Result>
-bool matches(const Result& actual, const summary& expected, int64_t count) {
-  if constexpr (std::is_same_v<Op, ops::argmax>) {
-    return actual.index == expected.index;
-  } else if constexpr (std::is_same_v<Op, ops::moments>) {
-    return actual.count == count && std::abs(actual.mean - expected.sum / count) < 1e-4;
-  } else if constexpr (std::is_same_v<Op, ops::max>) {
-    return static_cast<double>(actual) == expected.max;
-  } else {
-    return std::abs(static_cast<double>(actual) - expected.sum) < 1e-4 * std::sqrt(count);
-  }
-}
 
 /// The output is contiguous.
 template <class T, class Op>
@@ -70,11 +28,7 @@ void race_axes(const std::string& name, const layout& in, const std::vector<int>
     auto* const results = reinterpret_cast<result*>(memory.get());
     const auto ours = [&](int i) { gpukit::reduce_axis(in.of(input[i]), axes, out.of(results), Op{}, stream()); };
     ours(0);
-    const thrust::counting_iterator<int64_t> zero(0);
-    const summary expected =
-        thrust::transform_reduce(thrust::cuda::par.on(stream()), zero, zero + last.size(),
-                                 summary_of_element<T>{input[0], last}, summary{0, -HUGE_VAL, 0}, summary{});
-    require(matches<Op>(download(results + out.size() - 1), expected, last.size()));
+    require_reduced<Op>(results + out.size() - 1, input[0], last);
     r.run({{"gpukit", ours}});
   });
 }

@@ -41,7 +41,7 @@ void race_add(const std::string& group, std::int64_t bytes, clock timed_by, bool
                                                 floats(b[i], 6));
                                 }};
         const contender same{"CUB", [&](int i) { cub_transform(n, out[i], gpukit::plus{}, a[i], b[i]), finish(); }};
-        r.run({{"gpukit", ours}, offset ? aligned : same});
+        r.run({{"gpukit", ours}, offset ? aligned : same}, {"add", type_text<T>(), {n}, {}});
       });
 }
 
@@ -142,7 +142,7 @@ void add_races() {
   for (const clock timed_by : {clock::stream, clock::graph, clock::host}) {
     const std::string group = std::string("add, any size, ") + clock_text(timed_by);
     for (const std::int64_t bytes :
-         {std::int64_t{4}, std::int64_t{4004}, 40 * KiB, 300 * KiB + 4, 3 * MiB, 24 * MiB, 200 * MiB}) {
+         {std::int64_t{4}, 4 * KiB, 16 * KiB, 64 * KiB, 256 * KiB + 4, MiB, 4 * MiB, 24 * MiB, 200 * MiB}) {
       race_add<float>(group, bytes, timed_by);
       race_add<std::int8_t>(group, bytes, timed_by);
     }

@@ -13,15 +13,6 @@ using gpukit::view;
 namespace ops = gpukit::ops;
 
 template <class T>
-struct range_of {
-  using range = gpukit::minmax_result<T>;
-  __host__ __device__ range operator()(T x) const { return {x, x}; }
-  __host__ __device__ range operator()(range a, range b) const {
-    return {b.min < a.min ? b.min : a.min, a.max < b.max ? b.max : a.max};
-  }
-};
-
-template <class T>
 void race_minmax(const std::string& group, std::int64_t bytes, int offset = 0) {
   const std::string name = group + "/" + array_text(type_text<T>(), bytes, offset);
   add_race(name, clock::stream, ceiling::read, bytes, [=](const race& r) {
@@ -36,7 +27,7 @@ void race_minmax(const std::string& group, std::int64_t bytes, int offset = 0) {
     ours(0);
     theirs(0);
     require(same_bytes(out, out + 1, sizeof(range)));
-    r.run({{"gpukit", ours}, {"CUB fused", theirs}});
+    r.run({{"gpukit", ours}, {"CUB fused", theirs}}, {"minmax", type_text<T>(), {n}, {0}});
   });
 }
 
@@ -74,7 +65,8 @@ void race_arg(const std::string& group, std::int64_t bytes, const std::string& d
     const auto [low, high] = gpukit::argminmax(view(in[0], n), stream());
     const std::int64_t first = download(reinterpret_cast<gpukit::arg_result<T>*>(out)).index;
     require(high.index == download(peer).index && first == (std::is_same_v<Op, ops::argmax> ? high.index : low.index));
-    r.run({{"gpukit", ours}, {"CUB ArgMax", theirs}});
+    const bool is_plain = std::is_same_v<Op, ops::argmax> && data.rfind("random", 0) == 0;
+    r.run({{"gpukit", ours}, {"CUB ArgMax", theirs}}, is_plain ? work{"argmax", type_text<T>(), {n}, {0}} : work{});
   });
 }
 
@@ -96,9 +88,7 @@ void race_thrust(std::int64_t bytes) {
              const std::int64_t n = bytes / sizeof(T);
              const pool<T> in(n);
              const auto ours = [&](int i) { return gpukit::argminmax(view(in[i], n), stream()); };
-             const auto theirs = [&](int i) {
-               return thrust::minmax_element(thrust::cuda::par.on(stream()), in[i], in[i] + n);
-             };
+             const auto theirs = [&](int i) { return thrust::minmax_element(with_ready_scratch(), in[i], in[i] + n); };
              require(ours(0).min.index == theirs(0).first - in[0]);
              r.run({{"gpukit", ours}, {"Thrust", theirs}});
            });

@@ -74,7 +74,7 @@ void race_job(const std::string& group, job_shape s) {
       who.run(0);
       require_last_output<Job>(s, arrays(0));
     }
-    r.run(contenders);
+    r.run(contenders, {Job::name, type_text<T>(), {s.slabs, s.height, s.across, s.width}, {1, 3}});
   });
 }
 

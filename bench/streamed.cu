@@ -27,18 +27,19 @@ std::shared_ptr<float> host_copy(const float* device, std::int64_t n, bool pinne
 
 void race_reduce(std::int64_t bytes, bool pinned) {
   const std::int64_t n = bytes / sizeof(float);
-  add_race(
-      "streamed sum/f32 " + size_text(bytes) + (pinned ? " pinned" : " pageable"), clock::host, ceiling::none, bytes,
-      [=](const race& r) {
-        const pool<float> device(n);
-        const pool<float> total(1);
-        const auto host = host_copy(device[0], n, pinned);
-        const auto ours = [&](int) { return gpukit::streamed::reduce(view(host.get(), n), gpukit::ops::sum{}); };
-        const auto upload = [&](int) { copy(device[0], host.get(), n); };
-        const auto theirs = [&](int) { return upload(0), cub_sum(device[0], n, total[0]), download(total[0]); };
-        require(agree(ours(0), theirs(0), n));
-        r.run({{"gpukit", ours}, pinned ? contender{"upload alone", upload} : contender{"upload, then CUB", theirs}});
-      });
+  add_race("streamed sum/f32 " + size_text(bytes) + (pinned ? " pinned" : " pageable"), clock::host, ceiling::none,
+           bytes, [=](const race& r) {
+             const pool<float> device(n);
+             const pool<float> total(1);
+             const auto host = host_copy(device[0], n, pinned);
+             const auto ours = [&](int) { return gpukit::streamed::reduce(view(host.get(), n), gpukit::ops::sum{}); };
+             const auto upload = [&](int) { copy(device[0], host.get(), n); };
+             const auto upload_alone = [&](int) { upload(0), gpukit::check(cudaStreamSynchronize(stream())); };
+             const auto theirs = [&](int) { return upload(0), cub_sum(device[0], n, total[0]), download(total[0]); };
+             require(agree(ours(0), theirs(0), n));
+             r.run({{"gpukit", ours},
+                    pinned ? contender{"upload alone", upload_alone} : contender{"upload, then CUB", theirs}});
+           });
 }
 
 void race_add(std::int64_t bytes, bool pinned) {
@@ -60,6 +61,7 @@ void race_add(std::int64_t bytes, bool pinned) {
                gpukit::check(cub::DeviceTransform::Transform(cuda::std::make_tuple(x[0], y[0]), x[0], n, gpukit::plus{},
                                                              stream()));
                copy(out.get(), x[0], n);
+               gpukit::check(cudaStreamSynchronize(stream()));
              };
              ours(0);
              for (std::int64_t i = n - 1; i >= 0; i -= 1009) require(out.get()[i] == a.get()[i] + b.get()[i]);
@@ -70,7 +72,7 @@ void race_add(std::int64_t bytes, bool pinned) {
                gpukit::check(cudaMemcpyAsync(out.get(), y[0], bytes, cudaMemcpyDefault, aside.get()));
                copy(x[0], a.get(), n);
                copy(x[0], b.get(), n);
-               gpukit::check(cudaStreamSynchronize(aside.get()));
+               for (cudaStream_t each : {aside.get(), stream()}) gpukit::check(cudaStreamSynchronize(each));
              };
              if (pinned) all.push_back({"the copies alone, at once", copies_alone});
              r.run(all);
@@ -82,6 +84,9 @@ void race_add(std::int64_t bytes, bool pinned) {
 void add_races() {
   for (const bool pinned : {true, false}) race_reduce(2 * GiB, pinned);
   for (const bool pinned : {true, false}) race_add(2 * GiB, pinned);
+  for (const std::int64_t bytes : {MiB, 10 * MiB, 100 * MiB}) {
+    for (const bool pinned : {true, false}) race_reduce(bytes, pinned), race_add(bytes, pinned);
+  }
 }
 
 void draw_races() {

@@ -25,9 +25,13 @@ void race_sum(const std::string& group, std::int64_t bytes, clock timed_by, int 
     require(agree(gpukit::sum(view(in[0], n), stream()), download(out), n));
 
     const bool waits = timed_by == clock::host;
-    const auto finish = [=] { return waits ? download(out) : result{}; };
+    // To wait for a value, the peer writes it straight to pinned memory.
+    result* peer_out = out;
+    if (waits) gpukit::check(cudaMallocHost(&peer_out, sizeof(result)));
+    const std::unique_ptr<result, gpukit::detail::destroy_with<cudaFreeHost>> pinned(waits ? peer_out : nullptr);
+    const auto finish = [=] { gpukit::check(waits ? cudaStreamSynchronize(stream()) : cudaSuccess); };
     std::vector<contender> all{{"gpukit", [&](int i) { gpukit::reduce_into(view(in[i], n), out, sum{}, stream()); }},
-                               {"CUB", [&](int i) { cub_sum<Count>(in[i], n, out), finish(); }}};
+                               {"CUB", [&](int i) { cub_sum<Count>(in[i], n, peer_out), finish(); }}};
     if (waits) all[0].run = [&](int i) { gpukit::sum(view(in[i], n), stream()); };
 #if CUB_VERSION >= 300200
     if constexpr (std::is_same_v<T, float> && std::is_same_v<Count, int>) {
@@ -35,7 +39,7 @@ void race_sum(const std::string& group, std::int64_t bytes, clock timed_by, int 
       all.push_back({"CUB atomic", [&](int i) { cub_sum(in[i], n, out, atomic), finish(); }});
     }
 #endif
-    r.run(all);
+    r.run(all, {"sum", type_text<T>(), {n}, {0}});
   });
 }
 
@@ -47,7 +51,7 @@ void race_thrust(std::int64_t bytes) {
              const pool<T> in(n);
              const auto ours = [&](int i) { return gpukit::sum(view(in[i], n), stream()); };
              const auto theirs = [&](int i) {
-               return thrust::reduce(thrust::cuda::par.on(stream()), in[i], in[i] + n, gpukit::result_t<sum, T>{});
+               return thrust::reduce(with_ready_scratch(), in[i], in[i] + n, gpukit::result_t<sum, T>{});
              };
              require(agree(ours(0), theirs(0), n));
              r.run({{"gpukit", ours}, {"Thrust", theirs}});
@@ -104,7 +108,7 @@ void add_races() {
   for (const clock timed_by : {clock::stream, clock::graph, clock::host}) {
     const std::string group = std::string("sum, any size, ") + clock_text(timed_by);
     for (const std::int64_t bytes :
-         {std::int64_t{4}, 1000 * std::int64_t{4}, 16 * KiB, 40 * KiB, 300 * KiB, 3 * MiB, 24 * MiB, 200 * MiB}) {
+         {std::int64_t{4}, 4 * KiB, 16 * KiB, 64 * KiB, 256 * KiB, MiB, 4 * MiB, 24 * MiB, 200 * MiB}) {
       race_sum<float>(group, bytes, timed_by);
       race_sum<std::int8_t>(group, bytes, timed_by);
     }

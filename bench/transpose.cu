@@ -127,7 +127,7 @@ void add_case(const std::string& group, const extents& shape, const axes& order,
       who.run(0);
       require_permuted(p, in[0], out[0], Bytes);
     }
-    race.run(contenders);
+    race.run(contenders, {"permute", "u" + std::to_string(8 * Bytes), shape, order});
   });
 }
 

@@ -1,4 +1,4 @@
-// CUB at its best: scratch ready beforehand, and 32-bit counts where they fit.
+// CUB and Thrust at their best: scratch ready beforehand, and 32-bit counts where they fit.
 #pragma once
 
 #include "agree.cuh"
@@ -6,6 +6,9 @@
 #include "pool.cuh"
 
 #include <cub/device/device_reduce.cuh>
+#include <cub/device/device_segmented_reduce.cuh>
+#include <thrust/execution_policy.h>
+#include <thrust/iterator/transform_iterator.h>
 
 #if CUB_VERSION >= 300200
 #include <cuda/execution>
@@ -52,6 +55,53 @@ void cub_sum(const T* in, std::int64_t count, Result* out) {
   } else {
     cub_reduce<Count>(in, count, out, cuda::std::plus<>{}, cast_to<Result>{}, Result{});
   }
+}
+
+template <class T>
+struct range_of {
+  using range = gpukit::minmax_result<T>;
+  __host__ __device__ range operator()(T x) const { return {x, x}; }
+  __host__ __device__ range operator()(range a, range b) const {
+    return {b.min < a.min ? b.min : a.min, a.max < b.max ? b.max : a.max};
+  }
+};
+
+/// CUB's sum, minmax or argmax of segments. `out` has room for as many of gpukit's results.
+template <class Op, class T, class Offsets>
+void cub_segments(const T* in, Offsets offsets, std::int64_t segments, void* out) {
+  using reduce = cub::DeviceSegmentedReduce;
+  using result = gpukit::result_t<Op, T>;
+  run_cub(segments, [&](void* scratch, std::size_t& bytes, int n) {
+    if constexpr (std::is_same_v<Op, gpukit::ops::argmax>) {
+      return reduce::ArgMax(scratch, bytes, in, static_cast<cub::KeyValuePair<int, T>*>(out), n, offsets, offsets + 1,
+                            stream());
+    } else if constexpr (std::is_same_v<Op, gpukit::ops::minmax>) {
+      return reduce::Reduce(scratch, bytes, thrust::make_transform_iterator(in, range_of<T>{}),
+                            static_cast<result*>(out), n, offsets, offsets + 1, range_of<T>{},
+                            Op{}.template for_element<T>().identity(), stream());
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return reduce::Sum(scratch, bytes, in, static_cast<result*>(out), n, offsets, offsets + 1, stream());
+    } else {
+      return reduce::Sum(scratch, bytes, thrust::make_transform_iterator(in, cast_to<result>{}),
+                         static_cast<result*>(out), n, offsets, offsets + 1, stream());
+    }
+  });
+}
+
+/// Thrust's reductions ask for one piece of scratch at a time.
+struct ready_allocator {
+  using value_type = char;
+
+  static char* allocate(std::ptrdiff_t bytes) {
+    require(bytes <= static_cast<std::ptrdiff_t>(peer_scratch_bytes));
+    return static_cast<char*>(peer_scratch());
+  }
+  static void deallocate(char*, std::size_t) {}
+};
+
+inline auto with_ready_scratch() {
+  static ready_allocator allocator;
+  return thrust::cuda::par_nosync(allocator).on(stream());
 }
 
 #if CUB_VERSION >= 300200

@@ -52,18 +52,26 @@ turn graph_turn(const contender& who, int calls) {
   };
 }
 
-turn host_turn(const contender& who, int calls) {
+turn host_turn(const contender& who, int calls, bool counts_wait) {
   return [=] {
     const auto start = std::chrono::steady_clock::now();
     call_in_turn(who, calls);
+    const auto queued = std::chrono::steady_clock::now();
     gpukit::check(cudaStreamSynchronize(stream()));
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
+    return std::chrono::duration<double>((counts_wait ? std::chrono::steady_clock::now() : queued) - start).count() /
+           calls;
   };
 }
 
+/// A peer that takes longer than this for a call is so far behind that one call in each of a few rounds will do.
+constexpr double slow_seconds = 5e-3;
+constexpr std::size_t slow_rounds = 3;
+
 turn make_turn(const contender& who, clock timed_by, std::int64_t bytes) {
-  const int calls = static_cast<int>(std::clamp<std::int64_t>(GiB / bytes, timed_by == clock::host ? 1 : 4, 100));
-  if (timed_by == clock::host) return host_turn(who, calls);
+  int calls = static_cast<int>(std::clamp<std::int64_t>(GiB / bytes, timed_by == clock::host ? 1 : 4, 100));
+  const turn once = host_turn(who, 1, true);
+  if (timed_by == clock::stream && once() > slow_seconds && once() > slow_seconds) calls = 1;
+  if (timed_by == clock::host || timed_by == clock::submit) return host_turn(who, calls, timed_by == clock::host);
   return timed_by == clock::graph ? graph_turn(who, calls) : stream_turn(who, calls);
 }
 
@@ -94,7 +102,8 @@ void time_entries(benchmark::State& state, std::vector<entry> entries) {
     // A turn may leave dirty cache lines to the next, so the order reverses each round.
     for (std::size_t i = 0; i < entries.size(); ++i) {
       entry& e = entries[round % 2 == 0 ? i : entries.size() - 1 - i];
-      e.seconds.push_back(e.take_turn());
+      const bool has_enough = &e != entries.data() && round >= slow_rounds && e.seconds.back() > slow_seconds;
+      if (!has_enough) e.seconds.push_back(e.take_turn());
     }
     state.SetIterationTime(entries.front().seconds.back());
     ++round;
@@ -111,6 +120,14 @@ __global__ void find_difference(const char* a, const char* b, std::int64_t bytes
   }
 }
 
+std::string as_json(const work& what) {
+  const auto list = [](const auto& values) {
+    return gpukit::detail::list_text(values.data(), static_cast<int>(values.size()));
+  };
+  return R"({"operation": ")" + what.operation + R"(", "type": ")" + what.type + R"(", "shape": )" + list(what.shape) +
+         R"(, "axes": )" + list(what.axes) + "}";
+}
+
 bool any_race_failed = false;
 
 } // namespace
@@ -123,18 +140,19 @@ cudaStream_t stream() {
 void add_race(const std::string& name, clock timed_by, ceiling limit, std::int64_t bytes,
               const std::function<void(const race&)>& set_up) {
   const auto body = [=](benchmark::State& state) {
+    const auto time = [&](const std::vector<contender>& contenders, const work& what, std::int64_t moved) {
+      std::vector<entry> entries;
+      for (const contender& who : contenders) {
+        entries.push_back({entries.empty() ? "us gpukit" : "us peer " + who.name, make_turn(who, timed_by, moved), {}});
+      }
+      if (limit == ceiling::read && moved >= 256 * MiB) entries.push_back({"us ceiling read", read_turn(moved), {}});
+      if (limit == ceiling::copy) entries.push_back({"us ceiling copy", copy_turn(timed_by, moved), {}});
+      time_entries(state, std::move(entries));
+      state.counters["bytes"] = static_cast<double>(moved);
+      if (!what.operation.empty()) state.SetLabel(as_json(what));
+    };
     try {
-      set_up(race([&](const std::vector<contender>& contenders) {
-        std::vector<entry> entries;
-        for (const contender& who : contenders) {
-          entries.push_back(
-              {entries.empty() ? "us gpukit" : "us peer " + who.name, make_turn(who, timed_by, bytes), {}});
-        }
-        if (limit == ceiling::read && bytes >= 256 * MiB) entries.push_back({"us ceiling read", read_turn(bytes), {}});
-        if (limit == ceiling::copy) entries.push_back({"us ceiling copy", copy_turn(timed_by, bytes), {}});
-        time_entries(state, std::move(entries));
-      }));
-      state.counters["bytes"] = static_cast<double>(bytes);
+      set_up(race(time, bytes));
     } catch (const std::exception& error) {
       any_race_failed = true;
       state.SkipWithError(error.what());
@@ -168,6 +186,7 @@ std::string array_text(const std::string& type, std::int64_t bytes, int offset) 
 
 std::string clock_text(clock timed_by) {
   if (timed_by == clock::host) return "host clock";
+  if (timed_by == clock::submit) return "submit clock";
   return timed_by == clock::graph ? "graph clock" : "stream clock";
 }
 

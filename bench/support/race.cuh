@@ -20,6 +20,7 @@ enum class clock : std::uint8_t {
   stream, ///< events round back-to-back calls, so the host's cost counts
   graph,  ///< the same calls replayed from a graph: the GPU's time alone
   host,   ///< for calls that wait for their value
+  submit, ///< the host's time to queue calls, without waiting for them
 };
 
 enum class ceiling : std::uint8_t {
@@ -36,17 +37,29 @@ struct contender {
   std::function<void(int)> run; ///< takes the number of the call, which picks its inputs from their pools
 };
 
+/// What a race computes, as data for bench/frameworks.py and the charts.
+struct work {
+  std::string operation;
+  std::string type;
+  std::vector<std::int64_t> shape;
+  std::vector<int> axes;
+};
+
 class race {
 public:
-  using timing = std::function<void(const std::vector<contender>&)>;
+  using timing = std::function<void(const std::vector<contender>&, const work&, std::int64_t bytes)>;
 
-  explicit race(timing time) : time_(std::move(time)) {}
+  race(timing time, std::int64_t bytes) : time_(std::move(time)), bytes_(bytes) {}
+
+  /// For a race whose bytes depend on what its set-up draws.
+  [[nodiscard]] race with_bytes(std::int64_t bytes) const { return {time_, bytes}; }
 
   /// gpukit comes first. Check its result before this.
-  void run(const std::vector<contender>& contenders) const { time_(contenders); }
+  void run(const std::vector<contender>& contenders, const work& what = {}) const { time_(contenders, what, bytes_); }
 
 private:
   timing time_;
+  std::int64_t bytes_;
 };
 
 /// `name` is "group/case": the report sums up each group. `bytes` are those that one call must read and write.
