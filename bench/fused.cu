@@ -51,14 +51,14 @@ void require_last_output(job_shape s, job_arrays<T, Out> arrays) {
 }
 
 template <class Job, class T>
-void race_job(const std::string& group, job_shape s) {
+void race_job(const std::string& group, job_shape s, clock timed_by) {
   constexpr bool quantises = std::is_same_v<Job, quantise>;
   using out_type = std::conditional_t<quantises, __nv_fp8_e4m3, T>;
   const int64_t bytes = s.size() * (sizeof(T) + sizeof(out_type)) + (quantises ? s.results() * sizeof(float) : 0) +
                         Job::broadcasts * s.width * sizeof(T);
   const std::string name = group + ", " + Job::name + "/" + type_text<T>() + " " +
                            gpukit::detail::to_string({s.slabs, s.height, s.across, s.width});
-  add_race(name, clock::stream, bytes < large ? ceiling::none : ceiling::copy, bytes, [=](const race& r) {
+  add_race(name, timed_by, bytes < large ? ceiling::none : ceiling::copy, bytes, [=](const race& r) {
     const pool<T> x(s.size());
     const pool<T> gain(s.width, 0, 0);
     const pool<T> bias(s.width, 0, 0);
@@ -79,12 +79,13 @@ void race_job(const std::string& group, job_shape s) {
 }
 
 template <class T>
-void race_jobs(const std::string& group, int height, int across, int width, int slabs = 0) {
+void race_jobs(const std::string& group, int height, int across, int width, int slabs = 0,
+               clock timed_by = clock::stream) {
   if (slabs == 0) slabs = static_cast<int>(to_fill(large, int64_t{height} * across * width * sizeof(T)));
-  race_job<softmax, T>(group, {slabs, height, across, width});
-  race_job<rms_norm, T>(group, {slabs, height, across, width});
-  race_job<layer_norm, T>(group, {slabs, height, across, width});
-  race_job<quantise, T>(group, {slabs, height, across, width});
+  race_job<softmax, T>(group, {slabs, height, across, width}, timed_by);
+  race_job<rms_norm, T>(group, {slabs, height, across, width}, timed_by);
+  race_job<layer_norm, T>(group, {slabs, height, across, width}, timed_by);
+  race_job<quantise, T>(group, {slabs, height, across, width}, timed_by);
 }
 
 template <class T>
@@ -98,7 +99,10 @@ void race_shapes() {
   race_jobs<T>("two passes", 4096, 4096, 1);
   race_jobs<T>("two passes", 1, 1, 1 << 22);
   for (const int rows : {1, 64}) {
-    for (const int length : {4096, 131072}) race_jobs<T>("few rows", 1, 1, length, rows);
+    for (const clock timed_by : {clock::stream, clock::graph}) {
+      for (const int length : {4096, 131072})
+        race_jobs<T>("few rows, " + clock_text(timed_by), 1, 1, length, rows, timed_by);
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #define GPUKIT_VERSION_MAJOR 0
-#define GPUKIT_VERSION_MINOR 1
+#define GPUKIT_VERSION_MINOR 2
 #define GPUKIT_VERSION_PATCH 0
 
 /// One number to compare with: 1.2.3 is 10203.

@@ -32,7 +32,7 @@ void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* h
   gpukit::transpose(view(floats, 1, 1), view(ints, 1, 1));      // error: the same element type
   gpukit::sum<gpukit::tile_policy<8, 8>>(view(floats, 1));      // error: must be a gpukit::policy
   gpukit::add(view(floats, 1), view(floats, 1), view(ints, 1)); // error: floating-point sums to an array of integers
-  gpukit::transform(view(ints, 1), gpukit::zip(view(constants, 1)), of_a_point{});       // error: arrays that are not const
+  gpukit::transform(view(ints, 1), gpukit::zip(view(constants, 1)), of_a_point{});       // error: an array or a concat that is not const
   gpukit::transform(view(points, 1), gpukit::zip(view(floats, 1)), of_a_point{});        // error: must return a cuda::std::tuple
   gpukit::broadcast(view(floats, 1, 1), view(floats, 1));       // error: no more axes than
   gpukit::add(view(floats, 1), 1.0F, view(floats, 1));          // error: capture the number in the functor
@@ -42,4 +42,8 @@ void mistakes(float* floats, const float* constants, int* ints, __nv_bfloat16* h
   gpukit::sum(gpukit::map(view(floats, 1), [] __device__(float x) { return x; }));       // error: make it __host__ __device__
   gpukit::reduce(view(floats, 1), ops::then(ops::max{}, [] __device__(float x) { return x; })); // error: wrap it in cuda::proclaim_return_type
   gpukit::transpose(gpukit::map(view(points, 1, 1), of_a_point{}), view(floats, 1, 1));  // error: with gpukit::transform
+  gpukit::reduce_segments(view(floats, 1), view(floats, 2), view(floats, 1), ops::max{});  // error: of 32- or 64-bit integers
+  gpukit::reduce_segments(view(floats, 1, 1), view(ints, 2), view(floats, 1), ops::max{}); // error: both have one axis, or both two
+  gpukit::reduce_each(view(floats, 1), view(floats, 1), ops::max{});                       // error: takes a concat, or a source
+  gpukit::reduce_axis(gpukit::concat({view(floats, 1)}), 0, view(floats, 1), ops::max{});  // error: reduces a concat whole
 }

@@ -5,7 +5,7 @@
 #include "../support/gpu.cuh"
 
 #include <gpukit/elementwise.cuh>
-#include <gpukit/reduce.cuh>
+#include <gpukit/segments.cuh>
 
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -19,6 +19,15 @@ struct traps_at_two {
 };
 
 } // namespace
+
+TEST_CASE("with GPUKIT_DEBUG_SYNC the call itself throws for a bad offset, once", "[gpu]") {
+  test::require_gpu();
+  const auto x = test::on_device({1.F, 2.F, 3.F});
+  const auto falling = test::on_device({0, 2, 1});
+  const auto out = test::on_device({0.F, 0.F});
+  CHECK_THROWS_AS(gpukit::reduce_segments(x, falling, out, gpukit::ops::sum{}), std::invalid_argument);
+  CHECK_NOTHROW(gpukit::synchronize());
+}
 
 TEST_CASE("with GPUKIT_DEBUG_SYNC captures work, and a fault names its call", "[gpu][heavy]") {
   test::require_gpu();

@@ -15,6 +15,11 @@ void reduce_each_way(T* data, Op op) {
   gpukit::reduce_axis(view(data, 2, 3), 0, view(out, 3), op);
   gpukit::reduce_into(gpukit::strided<4>(data, {6}, {1}), out, op);
   gpukit::reduce_axis(gpukit::strided<4>(data, {6}, {1}), {0, 1}, view(out, 1, 1), op);
+  const auto offsets = view<int*>(nullptr, 3);
+  gpukit::reduce_segments(view(data, 6), offsets, view(out, 2), op);
+  gpukit::reduce_segments(view(data, 2, 3), offsets, view(out, 2, 3), op);
+  gpukit::reduce_into(gpukit::concat({view(data, 6)}), out, op);
+  gpukit::reduce_each(gpukit::concat({view(data, 6)}), view(out, 1), op);
 }
 
 template <class T>
@@ -50,6 +55,8 @@ void use_everything(T* data) {
   reduce_each_way(data, ops::argmax{});
   gpukit::reduce_then_transform(matrix, 1, gpukit::discard, ops::logsumexp{}, matrix, unless_alone{});
   gpukit::transform_then_reduce(gpukit::zip(matrix, matrix), matrix, gpukit::plus{}, data, ops::max{});
+  const auto many = gpukit::concat({view(data, 6)});
+  gpukit::add(many, view(data, 6), many);
   own_kernel<<<1, 64>>>(data);
 }
 
@@ -67,5 +74,7 @@ void use_everything() {
   gpukit::reduce_axis(gpukit::indices(3, 4), 0, view<std::int64_t*>(nullptr, 4), ops::sum{});
   gpukit::exact_sum(view<double*>(nullptr, 1));
   gpukit::argminmax(view<__nv_bfloat16*>(nullptr, 1));
+#ifdef __cpp_exceptions
   gpukit::streamed::reduce(view<float*>(nullptr, 1), ops::fuse(ops::sum{}, ops::skip_nan(ops::min{})));
+#endif
 }

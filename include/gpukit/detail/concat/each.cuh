@@ -35,8 +35,8 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, least_warps_on_sm<Red
 template <class Policy, class Out, class Reduction, class Source>
 void launch_each(const Reduction& reduction, const Source& source, const array_info& out, const known_stream& stream) {
   constexpr source_traits traits = Source::traits;
-  using wanted =
-      policy_or<Policy, policy<warp_size, traits.unroll_for(tuning::each_bytes_in_flight, traits.vector_size())>>;
+  constexpr int in_flight = Reduction::uses_indices ? tuning::indexed_bytes_in_flight : tuning::each_bytes_in_flight;
+  using wanted = policy_or<Policy, policy<warp_size, traits.unroll_for(in_flight, traits.vector_size())>>;
   const auto walk = plan_concat_walk(source, arrays_of(source).data(), {warp_size, wanted::unroll});
   constexpr auto kernel =
       reduce_each_kernel<wanted::unroll, Out, Reduction, Source, cuda::std::remove_const_t<decltype(walk)>>;

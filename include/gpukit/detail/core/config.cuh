@@ -26,6 +26,9 @@
 // For kernels and whatever holds state: each shared library may have its own copy of the CUDA runtime.
 #define GPUKIT_HIDDEN __attribute__((visibility("hidden")))
 
+// For host code that reports an error or runs once. It compiles faster so, and stays out of the way of warm calls.
+#define GPUKIT_RARE __attribute__((cold, noinline))
+
 #define GPUKIT_PRAGMA(text) _Pragma(#text)
 #ifdef __NVCC__
 #define GPUKIT_NVCC_PRAGMA(text) _Pragma(#text)

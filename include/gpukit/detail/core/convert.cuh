@@ -41,7 +41,7 @@ __host__ __device__ To convert(const From& x) {
   } else if constexpr (cuda::std::is_same_v<From, __half>) {
     return convert<To>(__half2float(x));
   } else if constexpr (cuda::std::is_same_v<From, __nv_bfloat16>) {
-    return convert<To>(__bfloat162float(x));
+    return convert<To>(from_bits<float>(std::uint32_t{from_bits<std::uint16_t>(x)} << 16)); // merges with unpacking
   } else if constexpr (is_fp8<From>) {
     return convert<To>(static_cast<float>(x));
   } else if constexpr (is_narrow_real<To> && holds_without_loss<float, number_behind<From>>()) {

@@ -70,9 +70,14 @@ __device__ void merge_table(const Reduction& reduction, state_table<State> table
   }
 }
 
+template <class Out, class Result>
+__device__ void store_result(void* out, const Result& result) {
+  result_store<Out>{}(static_cast<Out*>(out), detail::convert<Out>(result));
+}
+
 template <class Out, class Reduction>
 __device__ void write_result(void* out, const Reduction& reduction, const typename Reduction::state& state) {
-  result_store<Out>{}(static_cast<Out*>(out), detail::convert<Out>(reduction.result(state)));
+  store_result<Out>(out, reduction.result(state));
 }
 
 /// A block's place among those that share some results.

@@ -66,7 +66,11 @@ __device__ void store(const array_source<T, Rank, Contiguous>& array, const Curs
   if constexpr (Cursor::alignment == aligned::lead && (Operand == lead_operand || !is_valid<packs_member, Cursor>)) {
     store_vector(address, make_vector<T, n>(converted));
   } else if constexpr (is_valid<packs_member, Cursor>) {
-    const auto values = make_vector<T, n>(converted);
+    auto values = make_vector<T, n>(converted);
+    if constexpr (sizeof(T) < 4 && values.word_bytes == 4) { // or each is rounded alone, for the sake of the rare case
+#pragma unroll
+      for (auto& word : values.words) word = opaque(word);
+    }
     const bool is_aligned = at.low_bits(Operand, address) % values.access_bytes == 0;
     if (is_aligned && at.step(Operand, sizeof(T)) == sizeof(T)) return store_vector(address, values);
     store_singly([&](int i) { return values[i]; });

@@ -12,13 +12,6 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// A vector at any address. Only an inner one, which has a whole vector on each side, may be read beyond its ends.
-template <class T, int N>
-__device__ shifted_vector<T, N> load_anywhere(const char* address, bool is_inner) {
-  if (is_inner || is_wide<T, N>(address)) return shifted_vector<T, N>::load(address);
-  return {packed<T, N>(gather<T, N>(address, [](int i) { return i * sizeof(T); })), {}, 0};
-}
-
 /// The place of a vector in memory, and of its copy.
 template <class Plan>
 struct held_cursor {
@@ -28,20 +21,14 @@ struct held_cursor {
   static constexpr bool packs = true;
 
   const Plan* plan;
-  offsets<Plan::operands> piece;
-  int head;
-  int number; ///< in the piece
-  int vectors;
+  offsets<Plan::operands> first;
+  int left; ///< vectors from this one to the end of the piece
   int shared;
   int slot;
 
-  [[nodiscard]] __device__ index_t offset(int operand, int) const {
-    const index_t step = plan->steps.of[operand]; // in an array it is small, which saves a long multiplication
-    return piece.of[operand] +
-           (is_index(operand) ? step : static_cast<unsigned>(step)) * static_cast<unsigned>(head + number * size);
-  }
+  [[nodiscard]] __device__ index_t offset(int operand, int) const { return first.of[operand]; }
   [[nodiscard]] __device__ index_t step(int operand, int element_bytes) const {
-    return is_index(operand) ? plan->steps.of[operand] : element_bytes;
+    return Plan::is_index(operand) ? plan->steps.of[operand] : element_bytes;
   }
 
   [[nodiscard]] __device__ unsigned low_bits(int, const char* address) const {
@@ -54,9 +41,12 @@ struct held_cursor {
   }
 
   template <int Operand, class T>
-  __device__ shifted_vector<T, size> load_broadcast(const char* address) const {
-    if (static_cast<int>(plan->steps.of[Operand]) != 0) return load_anywhere<T, size>(address, is_inner());
-    return {make_vector<T, size>([&](int) { return *reinterpret_cast<const T*>(address); }), {}, 0};
+  __device__ vec<T, size> load_broadcast(const char* address) const {
+    const bool repeats = static_cast<int>(plan->steps.of[Operand]) == 0;
+    // As one condition, it becomes a branch. As two, the common case would step through the gather's instructions.
+    if (opaque(int{!repeats && is_wide<T, size>(address)}) != 0) return load_vector<T, size>(address);
+    if (!repeats) return packed<T, size>(gather<T, size>(address, [](int i) { return i * sizeof(T); }));
+    return make_vector<T, size>([&](int) { return *reinterpret_cast<const T*>(address); });
   }
 
   template <int Operand, class T>
@@ -64,17 +54,11 @@ struct held_cursor {
     return shared_pointer<char>(shared + plan->held_at[Operand - lead_operand] + slot * vec<T, size>::bytes);
   }
 
-  [[nodiscard]] __device__ bool is_inner() const { return number > 0 && number + 1 < vectors; }
-
   /// To the same thread's next vector.
   __device__ void advance() {
-    number += 1 << plan->lane_bits;
+    first.advance(plan->vector_steps.of, 1);
+    left -= plan->lanes;
     slot += plan->threads;
-  }
-
-private:
-  __device__ static constexpr bool is_index(int operand) {
-    return operand == index_operand || operand == Plan::problem::reduced_index_operand;
   }
 };
 
@@ -88,13 +72,12 @@ struct copying_cursor : held_cursor<Plan> {
     using vector = vec<T, size>;
     const auto for_each_vector = [&](auto copy) {
 #pragma unroll 1
-      for (held_cursor<Plan> at = *this; at.vectors > at.number;
-           at.advance(), address += vector::bytes << at.plan->lane_bits)
-        copy(at.template copy<Operand, T>(), at.is_inner());
+      for (held_cursor<Plan> at = *this; at.left > 0; at.advance(), address += at.plan->vector_steps.of[Operand])
+        copy(at.template copy<Operand, T>());
     };
     if constexpr (vector::access_bytes >= 4) {
       if (is_wide<T, size>(address)) {
-        for_each_vector([&](char* to, bool) {
+        for_each_vector([&](char* to) {
 #pragma unroll
           for (int byte = 0; byte < vector::bytes; byte += vector::access_bytes)
             __pipeline_memcpy_async(to + byte, address + byte, vector::access_bytes);
@@ -102,8 +85,7 @@ struct copying_cursor : held_cursor<Plan> {
         return {};
       }
     }
-    for_each_vector(
-        [&](char* to, bool is_inner) { store_vector(to, load_anywhere<T, size>(address, is_inner).align()); });
+    for_each_vector([&](char* to) { store_vector(to, load_or_gather<T, size>(address)); });
     return {};
   }
 
@@ -119,29 +101,24 @@ public:
   static constexpr int loose_unroll = 1;
 
   int vectors;
-  index_t loose;
+  int loose;
 
   /// `shared` is the address of the block's held vectors.
   __device__ held_walk(const Plan& plan, const offsets<Plan::operands>& row, const row_piece& piece, int shared)
-      : vectors(piece.vectors), loose(piece.loose), first_{&plan, row, piece.head, 0, piece.vectors, shared, 0},
-        counted_from_(plan.has_vectors ? 0 : piece.begin) {
-    first_.piece.advance(plan.steps.of, piece.begin);
-  }
+      : vectors(piece.vectors), loose(piece.loose), plan_(plan), row_(row), begin_(piece.begin), head_(piece.head),
+        shared_(shared) {}
 
-  [[nodiscard]] __device__ index_t leading() const { return first_.head; }
+  [[nodiscard]] __device__ int leading() const { return head_; }
 
   /// Precondition: it is one of this thread's.
   [[nodiscard]] __device__ held_cursor<Plan> vector(int i) const {
-    held_cursor<Plan> at = first_;
-    at.number = i;
-    at.slot = (i >> first_.plan->lane_bits) * first_.plan->threads + threadIdx.x;
-    return at;
+    const int slot = (i >> plan_.lane_bits) * plan_.threads + threadIdx.x;
+    return {&plan_, plan_.along_row(row_, begin_ + head_ + i * Plan::vector_size), vectors - i, shared_, slot};
   }
 
-  [[nodiscard]] __device__ strided_cursor<1, aligned::element, Plan::operands> element(index_t i) const {
-    return {
-        first_.plan->elements(counted_from_ + (i < first_.head ? i : i + vectors * Plan::vector_size), first_.piece),
-        {}};
+  [[nodiscard]] __device__ strided_cursor<1, aligned::element, Plan::operands> element(int i) const {
+    const int number = begin_ + (i < head_ ? i : i + vectors * Plan::vector_size);
+    return {plan_.has_vectors ? plan_.along_row(row_, number) : plan_.elements(number, row_), {}};
   }
 
   /// Copies this thread's vectors, all in flight at once, and waits for them.
@@ -154,30 +131,21 @@ public:
   }
 
 private:
-  held_cursor<Plan> first_;
-  index_t counted_from_; ///< where there are no steps to lead to the piece
+  const Plan& plan_;
+  offsets<Plan::operands> row_;
+  int begin_;
+  int head_;
+  int shared_;
 };
 
-/// What is held needs no batches. But a broadcast comes from the cache, so each vector is fetched during the one
-/// before.
+/// What is held needs no batches, and broadcasts come from the cache.
 template <int Unroll, int Operand, class Source, class Plan, class Consume>
 __device__ void for_each_in_walk(const Source& source, const held_walk<Plan>& walk, team_place me, Consume consume) {
-  const auto fetch = [&](const auto& at) { return source.template fetch<Operand>(at); };
+  const auto take = [&](const auto& at) { consume(source.unpack(source.template fetch<Operand>(at)), at, 0); };
 #pragma unroll 1
-  for (index_t i = me.member; i < walk.loose; i += me.members)
-    consume(source.unpack(fetch(walk.element(i))), walk.element(i), 0);
-
-  auto next = walk.vector(me.member);
-  uninitialized<decltype(fetch(next))> fetched;
-  if (walk.vectors > next.number) copy_into(&fetched, fetch(next));
+  for (int i = me.member; i < walk.loose; i += me.members) take(walk.element(i));
 #pragma unroll 1
-  while (walk.vectors > next.number) {
-    const auto at = next;
-    const auto elements = source.unpack(fetched.value);
-    next.advance();
-    if (walk.vectors > next.number) copy_into(&fetched, fetch(next));
-    consume(elements, at, 0);
-  }
+  for (auto at = walk.vector(me.member); at.left > 0; at.advance()) take(at);
 }
 
 } // namespace detail

@@ -30,7 +30,8 @@ public:
   /// Launches, unless two passes would be faster.
   [[nodiscard]] bool try_one_pass() const {
     if (!has_contiguous_rows(p_)) return try_tiles();
-    constexpr index_t most_held_bytes = most_cluster_blocks * tuning::held_threads * tuning::most_held_bytes_each;
+    constexpr index_t most_held_bytes =
+        most_cluster_blocks * tuning::held_cluster_threads * tuning::most_held_bytes_each;
     const index_t length = p_.reduced.size();
     if (length > longest_independent_row && length * larger(input_bytes, 1) > most_held_bytes) return false;
     if (length < tuning::least_held_row && try_tiles()) return true;
@@ -49,12 +50,14 @@ public:
 
     const bool has_clusters = wanted::max_blocks == 0 && inspect_kernel<kernel>(stream_, threads).is_for_sm90;
     const int bytes_each = smaller(tuning::most_held_bytes_each, (most_block_shared_bytes() - own_bytes) / threads);
-    const int usual_threads = is_automatic ? smaller(threads, tuning::held_threads) : threads;
+    const auto usual = [](int tuned) { return is_automatic ? smaller(threads, tuned) : threads; };
+    const int cluster_threads = usual(tuning::held_cluster_threads);
     const int cluster_blocks =
-        has_clusters ? smaller(meeting::most_shares * warp_size / usual_threads, most_cluster_blocks) : 1;
-    const plan_type plan(p_, {usual_threads, threads, cluster_blocks, bytes_each});
-    if (plan.blocks > max_grid_blocks)
-      reject("reduce_then_transform", "there are more results than one launch can compute");
+        has_clusters ? smaller(meeting::most_shares * warp_size / cluster_threads, most_cluster_blocks) : 1;
+    const char* const too_large = "there are more results, or larger ones, than one launch can compute";
+    if (p_.reduced.size() > longest_held_row) reject("reduce_then_transform", too_large);
+    const plan_type plan(p_, {usual(tuning::least_held_threads), threads, cluster_threads, cluster_blocks, bytes_each});
+    if (plan.blocks > max_grid_blocks) reject("reduce_then_transform", too_large);
     launch<kernel>({limited_grid<wanted>(plan.blocks), plan.threads, own_bytes + plan.held_bytes, 1 << plan.block_bits},
                    stream_, plan, reduction_, job_.source, second_,
                    static_cast<index_t>(p_.arrays[traits.arrays].address));

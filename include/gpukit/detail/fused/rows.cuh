@@ -43,11 +43,12 @@ struct meeting_place {
       const int first = (lane & (lanes - 1)) * each;
       mine = fold_lanes(collect(reduction, &states[warp].value(), 1, first, first + each), merging(reduction), lanes);
     }
-    const int first_lane = lane & -(1 << plan.lane_bits);
+    const int first_lane = lane & -plan.lanes;
     if (exists && is_first_warp && lane == first_lane) ::new (&found.value) result(reduction.result(mine));
     if (shares == 1)
       return shuffle(found.value, [=](unsigned word) { return __shfl_sync(all_lanes, word, first_lane); });
 
+#pragma unroll 1
     for (int b = 0; b < team.blocks && is_first_warp && lane == 0; ++b)
       copy_into<result>(team.in_block(results + warp, b), found.value);
     team.synchronize();
@@ -67,8 +68,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(
   constexpr int threads = Policy::threads;
   using meeting = meeting_place<threads, Reduction>;
   const int shared = shared_start() + 8 * threads * Reduction::workspace_words + sizeof(meeting);
-  const int lanes = 1 << plan.lane_bits;
-  const team_place me{static_cast<int>(threadIdx.x) & (lanes - 1), lanes, 0, 1};
+  const team_place me{static_cast<int>(threadIdx.x) & (plan.lanes - 1), plan.lanes, 0, 1};
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
     // A thread finds its share anew each time, which is cheaper than keeping registers for it. Threads past the last
@@ -89,7 +89,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(
       walk.hold(source, me);
       const auto mine =
           fold_walk<1, Plan::problem::reduced_index_operand>(reduction, source, walk, me, my_workspace<threads>());
-      const auto of_piece = fold_lanes(mine, merging(reduction), lanes);
+      const auto of_piece = fold_lanes(mine, merging(reduction), plan.lanes);
       state = piece == 0 ? of_piece : reduction.merge(state, of_piece);
     }
     const auto share = my_share();

@@ -31,21 +31,25 @@ bool has_contiguous_rows(const axis_problem<Arrays>& p) {
 
 /// What a block can spare.
 struct holding_budget {
-  int threads;
-  int most_threads; ///< if that saves a cluster
+  int least_threads;
+  int most_threads;    ///< if that saves a cluster
+  int cluster_threads; ///< for each block of one
   int cluster_blocks;
   int bytes_each; ///< of shared memory, for each thread
 };
 
 /// Elements [begin, begin + loose + vectors * N) of a row. The first `head` are loose, and so are the last.
 struct row_piece {
-  index_t begin;
+  int begin;
   int head;
   int vectors;
-  index_t loose;
+  int loose;
 };
 
-/// It takes any problem, but finds vectors only in contiguous rows.
+/// So that a kernel counts within a row in 32 bits.
+inline constexpr index_t longest_held_row = 1 << 30;
+
+/// It takes any problem with results up to that size, but finds vectors only in contiguous rows.
 template <int N, int Arrays, int Rank>
 struct fused_rows_plan {
   using problem = axis_problem<Arrays>;
@@ -54,9 +58,10 @@ struct fused_rows_plan {
 
   index_t results;
   axis_counter<operands, Rank> origins;
-  index_t length;
+  int length;
   axis_counter<operands, Rank> elements; ///< of a result
   offsets<operands> steps{};             ///< from one element of a contiguous row to the next
+  offsets<operands> vector_steps{};      ///< from one of a thread's vectors to its next
   bool has_vectors;
   head_rule head;
 
@@ -64,11 +69,12 @@ struct fused_rows_plan {
   int lane_bits;
   int warp_bits;
   int block_bits;
+  int lanes;
   int threads;
   index_t blocks;
 
   int pieces_each; ///< for each warp
-  index_t piece_length;
+  int piece_length;
   int held_at[Arrays]; ///< where each input's vectors are in shared memory
   int held_bytes = 0;
 
@@ -87,9 +93,11 @@ struct fused_rows_plan {
     const int counted_bytes = larger(vector_bytes, widest_access);
     const index_t wanted = ceil_power_of_two(ceil_div(vectors, larger(tuning::held_bytes_each / counted_bytes, 1)));
     const int members = smaller<index_t>(larger<index_t>(wanted, tuning::least_held_lanes),
-                                         larger(budget.threads * budget.cluster_blocks, budget.most_threads));
-    threads = members == budget.most_threads ? members : budget.threads;
-    lane_bits = __builtin_ctz(smaller(members, warp_size));
+                                         larger(budget.cluster_threads * budget.cluster_blocks, budget.most_threads));
+    threads = members > budget.most_threads ? budget.cluster_threads : larger(members, budget.least_threads);
+    lanes = smaller(members, warp_size);
+    lane_bits = __builtin_ctz(lanes);
+    vector_steps.advance(steps.of, N * lanes);
     warp_bits = __builtin_ctz(smaller(members, threads)) - lane_bits;
     block_bits = __builtin_ctz(members) - warp_bits - lane_bits;
     blocks = ceil_div(results * members, threads);
@@ -102,6 +110,17 @@ struct fused_rows_plan {
       held_at[a] = held_bytes;
       held_bytes += has_vectors ? held_of(a) * slots * threads : 0;
     }
+  }
+
+  __host__ __device__ static constexpr bool is_index(int operand) {
+    return operand == index_operand || operand == problem::reduced_index_operand;
+  }
+
+  /// For a contiguous row. A step in an array is small, which saves a long multiplication.
+  [[nodiscard]] __host__ __device__ offsets<operands> along_row(offsets<operands> at, unsigned count) const {
+    for (int i = 0; i < operands; ++i)
+      at.of[i] += (is_index(i) ? steps.of[i] : static_cast<unsigned>(steps.of[i])) * count;
+    return at;
   }
 
   struct share_place {
@@ -120,9 +139,9 @@ struct fused_rows_plan {
   [[nodiscard]] __host__ __device__ row_piece piece(const share_place& share, int in_share) const {
     if (!share.exists) return {};
     const int number = share.number * pieces_each + in_share;
-    const int before_vectors = has_vectors ? smaller<index_t>(head(share.row.of[lead_operand]), length) : 0;
-    const index_t first = smaller(before_vectors + number * piece_length, length);
-    const index_t after_head = smaller(piece_length, length - first);
+    const int before_vectors = has_vectors ? smaller(head(share.row.of[lead_operand]), length) : 0;
+    const int first = smaller(before_vectors + number * piece_length, length);
+    const int after_head = smaller(piece_length, length - first);
     const int own_head = number == 0 ? before_vectors : 0;
     const int vectors = has_vectors ? static_cast<unsigned>(after_head) / N : 0;
     return {first - own_head, own_head, vectors, own_head + after_head - vectors * N};

@@ -1,6 +1,7 @@
 // What reduce_then_transform does with a result once it is known.
 #pragma once
 
+#include <gpukit/detail/device/finish.cuh>
 #include <gpukit/detail/device/target.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -29,8 +30,7 @@ struct second_step {
 
   template <class Result>
   __device__ static void write([[maybe_unused]] index_t address, [[maybe_unused]] const Result& result) {
-    if constexpr (!cuda::std::is_same_v<Out, discard_t>)
-      result_store<Out>{}(global_pointer<Out>(address), detail::convert<Out>(result));
+    if constexpr (!cuda::std::is_same_v<Out, discard_t>) store_result<Out>(global_pointer<Out>(address), result);
   }
 
   /// Stores the outputs of the elements at a cursor.

@@ -192,7 +192,9 @@ private:
 
   __host__ __device__ static bool wins(const state& a, const state& b) {
     const bool is_earlier = static_cast<std::uint64_t>(a.index) < static_cast<std::uint64_t>(b.index);
-    return beats(a.value, b.value) | (is_earlier & !beats(b.value, a.value)); // without branches
+    const bool is_better = beats(a.value, b.value);
+    const bool is_worse = beats(b.value, a.value);
+    return is_better | (is_earlier & !is_worse); // without branches
   }
 };
 

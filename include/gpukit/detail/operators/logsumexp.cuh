@@ -27,7 +27,7 @@ __device__ inline float exp_of_gap(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-__device__ inline double exp_of_gap(double x) { return exp(x); }
+__device__ __noinline__ inline double exp_of_gap(double x) { return exp(x); } // copies of it would spill
 
 /// The same, to scale a whole sum by. On a smooth ramp, a factor rounded to float would err the same way at each step.
 __device__ inline double scale_for_gap(float x) {
@@ -35,7 +35,7 @@ __device__ inline double scale_for_gap(float x) {
   const float series = x * (1 + x * (1.0F / 2 + x * (1.0F / 6 + x * (1.0F / 24))));
   return static_cast<double>(is_near_one ? series : exp_of_gap(x)) + (is_near_one ? 1.0 : 0.0);
 }
-__device__ inline double scale_for_gap(double x) { return exp(x); }
+__device__ inline double scale_for_gap(double x) { return exp_of_gap(x); }
 
 template <class T>
 struct logsumexp_of {

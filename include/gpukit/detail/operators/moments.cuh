@@ -43,21 +43,20 @@ struct moments_state {
     const double new_sum = sum + count * shift;
     return {count, new_pivot, new_sum, squares + shift * (sum + new_sum)};
   }
-  [[nodiscard]] __host__ __device__ moments_state moved_to(double new_pivot) const {
-    return shifted(pivot - new_pivot, new_pivot);
-  }
 
-  /// A pivot for `elements` whose distances from this one add up to `total`. Any value near their mean will do, so
-  /// float's quick reciprocal is enough.
-  [[nodiscard]] __host__ __device__ double pivot_for(double total, double elements) const {
-    float share = static_cast<float>(elements);
+  /// The first element may be far from the rest, so the pivot follows the mean as the count passes 32, 512, 8192 and
+  /// so on. Any value near the mean will do, so float's quick reciprocal is enough.
+  [[nodiscard]] __host__ __device__ moments_state grown_from(double earlier_count) const {
+    const auto level = [](double n) { return static_cast<int>(from_bits<std::uint64_t>(n) >> 54); };
+    if (level(count) <= larger(level(earlier_count), level(2))) return *this;
+    float share = static_cast<float>(count);
 #ifdef __CUDA_ARCH__
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(share));
 #else
     share = 1 / share;
 #endif
-    const double near_mean = pivot + total * share;
-    return is_finite(near_mean) ? near_mean : pivot;
+    const double near_mean = pivot + sum * share;
+    return is_finite(near_mean) ? shifted(pivot - near_mean, near_mean) : *this;
   }
 };
 
@@ -89,12 +88,14 @@ struct moments_of {
     }
   }
 
+  /// The side with fewer elements moves to the other's pivot.
   [[nodiscard]] __host__ __device__ state merge(state a, state b) const {
-    if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
-    const double pivot = a.pivot_for(a.sum + b.sum + b.count * (b.pivot - a.pivot), a.count + b.count);
-    const state left = a.moved_to(pivot);
-    const state right = b.moved_to(pivot);
-    return {a.count + b.count, pivot, left.sum + right.sum, left.squares + right.squares};
+    const bool a_stays = a.count >= b.count;
+    const double shift = a_stays ? b.pivot - a.pivot : -(b.pivot - a.pivot);
+    const double gain = (a_stays ? b.count : a.count) * shift;
+    const state both{a.count + b.count, a_stays ? a.pivot : b.pivot, a.sum + b.sum + gain,
+                     a.squares + b.squares + shift * (2 * (a_stays ? b.sum : a.sum) + gain)};
+    return both.grown_from(a_stays ? a.count : b.count);
   }
 
   [[nodiscard]] __host__ __device__ moments_result result(state s) const {
@@ -114,10 +115,7 @@ struct moments_of {
       s.sum += from_pivot;
       s.squares += from_pivot * from_pivot;
     }
-    // The first element may be far from the rest, so the pivot follows the mean each time the count doubles.
-    const auto binade = [](double count) { return static_cast<int>(from_bits<std::uint64_t>(count) >> 52); };
-    const bool has_doubled = binade(s.count) > larger(binade(before.count), binade(32));
-    return (!is_integer || sizeof(T) > 1) && has_doubled ? s.moved_to(s.pivot_for(s.sum, s.count)) : s;
+    return is_integer && sizeof(T) == 1 ? s : s.grown_from(before.count);
   }
 
 private:

@@ -9,9 +9,15 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
+/// A flat walk needs no bound on blocks, but for a middling state, which the compiler would spill to fit one more.
+template <class Reduction, class Source>
+inline constexpr bool needs_no_bound =
+    Source::traits.contiguous &&
+    (sizeof(typename Reduction::state) <= tuning::small_state_bytes || Reduction::workspace_words > 0);
+
 template <class Policy, class Reduction, class Source, class Walk, class Out>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads,
-                                                Source::traits.contiguous ? 0 : least_blocks_on_sm<Policy, Reduction>)
+GPUKIT_HIDDEN __global__ void
+__launch_bounds__(Policy::threads, needs_no_bound<Reduction, Source> ? 0 : least_blocks_on_sm<Policy, Reduction>)
     reduce_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                   const __grid_constant__ Walk walk, scratch memory, Out* out) {
   wait_for_previous_kernel();

@@ -15,9 +15,15 @@ struct alignas(16) mailbox {
 
 inline constexpr int for_streams = 1023;
 
+struct of_context {
+  unsigned long long context;
+  mailbox* boxes;
+  of_context* older;
+};
+
 struct registry {
   std::mutex mutex;
-  std::map<unsigned long long, mailbox*> by_context;
+  of_context* newest = nullptr;
 };
 
 __attribute__((visibility("default"))) inline registry& all() {
@@ -64,15 +70,19 @@ private:
   /// The current context's. They are never freed, since a graph may hold their address.
   static mailbox* mailboxes(bool creates) {
     const auto context = context_id();
-    const std::scoped_lock lock(mailboxes_v1::all().mutex);
-    mailbox*& found = mailboxes_v1::all().by_context[context];
-    if (found == nullptr && creates) {
-      const outside_capture allowed;
-      constexpr std::size_t bytes = (mailboxes_v1::for_streams + 1) * sizeof(mailbox);
-      check(cudaMallocHost(&found, bytes));
-      std::memset(found, 0, bytes);
+    mailboxes_v1::registry& all = mailboxes_v1::all();
+    const std::scoped_lock lock(all.mutex);
+    for (const auto* known = all.newest; known != nullptr; known = known->older) {
+      if (known->context == context) return known->boxes;
     }
-    return found;
+    if (!creates) return nullptr;
+    const outside_capture allowed;
+    constexpr std::size_t bytes = (mailboxes_v1::for_streams + 1) * sizeof(mailbox);
+    mailbox* boxes = nullptr;
+    check(cudaMallocHost(&boxes, bytes));
+    std::memset(boxes, 0, bytes);
+    all.newest = new mailboxes_v1::of_context{context, boxes, all.newest};
+    return boxes;
   }
 
   mailbox* box_;

@@ -41,12 +41,16 @@ public:
   /// Rounds the size up to a power of two.
   buffer borrow(index_t bytes) {
     bytes = ceil_power_of_two(bytes);
+    std::vector<void*>& idle = idle_[__builtin_ctzll(bytes)];
     void* memory = nullptr;
-    if (const std::scoped_lock lock(idle_mutex_); idle_.count(bytes) > 0) memory = idle_.extract(bytes).mapped();
+    if (const std::scoped_lock lock(idle_mutex_); !idle.empty()) {
+      memory = idle.back();
+      idle.pop_back();
+    }
     if (memory == nullptr) check(cudaMalloc(&memory, bytes));
-    return {static_cast<char*>(memory), [this, bytes](char* unused) {
+    return {static_cast<char*>(memory), [this, &idle](char* unused) {
               const std::scoped_lock lock(idle_mutex_);
-              idle_.emplace(bytes, unused);
+              idle.push_back(unused);
             }};
   }
 
@@ -81,12 +85,11 @@ public:
       const std::scoped_lock lock(kept_mutex_);
       kept_.remove_if([](const queued_use& use) { return use.has_ended(); });
     }
-    std::multimap<index_t, void*> freed;
-    {
-      const std::scoped_lock lock(idle_mutex_);
-      freed.swap(idle_);
+    for (std::vector<void*>& idle : idle_) {
+      std::vector<void*> freed;
+      if (const std::scoped_lock lock(idle_mutex_); !idle.empty()) freed.swap(idle);
+      for (void* memory : freed) check(cudaFree(memory));
     }
-    for (const auto& [bytes, memory] : freed) check(cudaFree(memory));
   }
 
 private:
@@ -98,7 +101,7 @@ private:
   };
 
   std::mutex idle_mutex_;
-  std::multimap<index_t, void*> idle_; ///< by size
+  std::vector<void*> idle_[64]; ///< by the logarithm of their size
   std::vector<cudaStream_t> idle_streams_;
   std::mutex kept_mutex_;
   std::list<queued_use> kept_;

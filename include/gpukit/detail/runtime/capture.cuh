@@ -16,9 +16,11 @@ namespace detail {
 #define GPUKIT_WITH_EDGES(function, version) function##version
 #endif
 
+using node_set = std::set<cudaGraphNode_t>;
+
 class capture_state {
 public:
-  explicit capture_state(cudaStream_t stream) {
+  GPUKIT_RARE explicit capture_state(cudaStream_t stream) {
     cudaStreamCaptureStatus status{};
     const cudaGraphNode_t* nodes = nullptr;
     const cudaGraphEdgeData* edges = nullptr;
@@ -28,15 +30,15 @@ public:
     append_ordering(nodes, edges, count, latest);
   }
 
-  /// The nearest node that ends before the stream's next one starts, and for which `is_wanted` holds; or null.
-  template <class IsWanted>
-  cudaGraphNode_t find_earlier(IsWanted is_wanted) const {
+  /// The nearest of the wanted nodes that ends before the stream's next one starts; or null.
+  [[nodiscard]] GPUKIT_RARE cudaGraphNode_t find_earlier(const node_set& wanted) const {
+    if (wanted.empty()) return nullptr;
     std::vector<cudaGraphNode_t> queue = latest;
-    std::set<cudaGraphNode_t> seen;
+    node_set seen;
     for (std::size_t i = 0; i < queue.size(); ++i) {
       cudaGraphNode_t node = queue[i];
       if (!seen.insert(node).second) continue;
-      if (is_wanted(node)) return node;
+      if (wanted.count(node) > 0) return node;
       std::size_t count = 0;
       check(GPUKIT_WITH_EDGES(cudaGraphNodeGetDependencies, _v2)(node, nullptr, nullptr, &count));
       if (count == 0) continue;

@@ -36,8 +36,8 @@ argument<Target> writes(const char* name, const Target& target, role use = role:
 }
 
 /// Memory that a capture allocates is unknown to CUDA until the graph runs.
-inline void reject_unless_capturing(const char* function, const std::string& label, std::uintptr_t address,
-                                    const known_stream& stream) {
+GPUKIT_RARE inline void reject_unless_capturing(const char* function, const std::string& label, std::uintptr_t address,
+                                                const known_stream& stream) {
   if (stream.capturing) return;
   reject(function, label + " is at " + address_text(address) +
                        ", which this GPU cannot reach; for host arrays use gpukit::streamed");
@@ -54,9 +54,11 @@ struct named_array {
   std::shared_ptr<const array_list> list{}; ///< of a concat, whose checks are in concat/checks.cuh
 
   /// As in "a" or "input 2".
-  [[nodiscard]] std::string label() const { return name + (number < 0 ? "" : " " + std::to_string(number)); }
+  [[nodiscard]] GPUKIT_RARE std::string label() const {
+    return name + (number < 0 ? "" : " " + std::to_string(number));
+  }
 
-  [[nodiscard]] std::string label_and_place() const {
+  [[nodiscard]] GPUKIT_RARE std::string label_and_place() const {
     return label() + " (at " + address_text(array.address) + ", shape " + to_string(array.shape) + ")";
   }
 
@@ -103,7 +105,8 @@ public:
   }
 
   void check_overlap() const {
-    for_each_written_pair([&](const auto& out, const auto& other) { out.check_apart_from(function_, other); });
+    if constexpr (count > 1)
+      for_each_written_pair([&](const auto& out, const auto& other) { out.check_apart_from(function_, other); });
   }
 
   void check_memory(cudaStream_t stream) const {

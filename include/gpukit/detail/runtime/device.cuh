@@ -5,7 +5,6 @@
 
 #include <cuda.h>
 
-#include <map>
 #include <mutex>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -17,7 +16,7 @@ inline int current_ordinal() {
   return device;
 }
 
-inline int device_attribute(cudaDeviceAttr attribute) {
+GPUKIT_RARE inline int device_attribute(cudaDeviceAttr attribute) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, attribute, current_ordinal()));
   return value;
@@ -36,7 +35,7 @@ class driver_function;
 template <class... Parameters>
 class driver_function<CUresult(Parameters...)> {
 public:
-  driver_function(const char* name) {
+  GPUKIT_RARE driver_function(const char* name) {
 #if CUDART_VERSION >= 13000
     check(cudaGetDriverEntryPointByVersion(name, &address_, 12000, cudaEnableDefault));
 #else // a program built with 12.9 may be loaded with libcudart 12.4, which has only this
@@ -78,16 +77,37 @@ GPUKIT_HIDDEN inline unsigned long long context_id() {
   return id;
 }
 
-/// The current context's T, which is made at first use. It is never destroyed, since CUDA may be gone by then.
+/// A T for each context, which is made at first use. None is ever destroyed, since CUDA may be gone by then.
+template <class T>
+class by_context {
+public:
+  GPUKIT_RARE T& find_or_make(unsigned long long context) {
+    const std::scoped_lock lock(mutex_);
+    for (entry* e = newest_; e != nullptr; e = e->older) {
+      if (e->context == context) return e->value;
+    }
+    newest_ = new entry{context, newest_, {}};
+    return newest_->value;
+  }
+
+private:
+  struct entry {
+    unsigned long long context;
+    entry* older;
+    T value;
+  };
+
+  std::mutex mutex_;
+  entry* newest_ = nullptr;
+};
+
 template <class T>
 GPUKIT_HIDDEN T& of_current_context() {
   thread_local unsigned long long latest_id = 0;
   thread_local T* latest = nullptr;
   if (const auto id = context_id(); latest == nullptr || id != latest_id) {
-    static auto* const mutex = new std::mutex;
-    static auto* const by_context = new std::map<unsigned long long, T>;
-    const std::scoped_lock lock(*mutex);
-    latest = &(*by_context)[id];
+    static auto* const all = new by_context<T>;
+    latest = &all->find_or_make(id);
     latest_id = id;
   }
   return *latest;

@@ -11,7 +11,7 @@ namespace gpukit {
 /// A failed CUDA call.
 class cuda_error : public std::runtime_error {
 public:
-  cuda_error(cudaError_t code, const std::string& where)
+  GPUKIT_RARE cuda_error(cudaError_t code, const std::string& where)
       : std::runtime_error(where + ": " + cudaGetErrorName(code) + ": " + cudaGetErrorString(code)), code_(code) {}
 
   [[nodiscard]] cudaError_t code() const noexcept { return code_; }
@@ -25,16 +25,20 @@ private:
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-[[noreturn]] inline void fail(cudaError_t code, const std::string& where) {
+[[noreturn]] GPUKIT_RARE inline void fail(cudaError_t code, const std::string& where) {
   cudaGetLastError(); // the exception reports it; left pending, it would fail some later, unrelated check
   report(cuda_error(code, where));
+}
+
+[[noreturn]] GPUKIT_RARE inline void fail(cudaError_t code, const char* file, int line) {
+  fail(code, std::string(file) + ":" + std::to_string(line));
 }
 
 } // namespace detail
 
 /// Throws cuda_error, naming the caller's file and line, unless the code is cudaSuccess.
 inline void check(cudaError_t code, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  if (code != cudaSuccess) detail::fail(code, std::string(file) + ":" + std::to_string(line));
+  if (code != cudaSuccess) detail::fail(code, file, line);
 }
 
 GPUKIT_END_NAMESPACE

@@ -13,7 +13,6 @@
 
 #include <atomic>
 #include <list>
-#include <map>
 #include <mutex>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -39,13 +38,15 @@ public:
   slot* owned_by(cudaStream_t stream, unsigned long long stream_id, index_t bytes) {
     if (bytes > owned_bytes) return nullptr;
     const std::scoped_lock lock(mutex_);
-    if (const auto found = owners_.find(stream_id); found != owners_.end()) {
-      ++found->second->holders;
-      return found->second;
+    for (auto s = owned_.begin(); s != owned_.end(); ++s) {
+      if (s->last_user != stream_id) continue;
+      ++s->holders;
+      owned_.splice(owned_.begin(), owned_, s); // where the next call looks first
+      return &*s;
     }
     if (owned_.size() == max_owners) return nullptr;
     const outside_capture allowed;
-    return owners_[stream_id] = &add(owned_, owned_bytes, allocate(owned_bytes, stream), stream_id);
+    return &add(owned_, owned_bytes, allocate(owned_bytes, stream), stream_id);
   }
 
   /// A slot that is safe for the next work on the stream. The caller records last_use before it lets go.
@@ -69,7 +70,7 @@ public:
 
   /// A slot that the graph being captured holds for as long as it, or a copy of it, lives. The caller launches one
   /// kernel and then calls note_captured.
-  slot& give_to_graph(cudaStream_t stream, index_t bytes) {
+  GPUKIT_RARE slot& give_to_graph(cudaStream_t stream, index_t bytes) {
     const capture_state capture(stream);
     const std::scoped_lock lock(mutex_);
     const outside_capture allowed;
@@ -89,7 +90,7 @@ public:
   }
 
   /// Lets calls that follow the stream's latest node use the slot again.
-  void note_captured(cudaStream_t stream, slot& used) {
+  GPUKIT_RARE void note_captured(cudaStream_t stream, slot& used) {
     const capture_state capture(stream);
     const std::scoped_lock lock(mutex_);
     if (capture.latest.size() == 1) used.last_node = capture.latest[0];
@@ -106,13 +107,12 @@ public:
   }
 
   /// Frees the slots that nobody holds. Queued kernels may still use them, but cudaFree waits for those.
-  void release_idle() {
+  GPUKIT_RARE void release_idle() {
     std::list<slot> on_device;
     std::list<slot> on_host;
     {
       const std::scoped_lock lock(mutex_);
       move_idle(owned_, on_device);
-      for (const slot& s : on_device) owners_.erase(s.last_user);
       move_idle(shared_, on_device);
       move_idle(for_graphs_, on_device);
       move_idle(pinned_, on_host);
@@ -131,7 +131,7 @@ private:
 
   static bool is_idle(const slot& s) { return cudaEventQuery(s.last_use) == cudaSuccess; }
 
-  static void* allocate(index_t bytes, cudaStream_t stream) {
+  GPUKIT_RARE static void* allocate(index_t bytes, cudaStream_t stream) {
     void* memory = nullptr;
     check(cudaMalloc(&memory, bytes));
     std::unique_ptr<void, destroy_with<cudaFree>> until_cleared(memory);
@@ -139,7 +139,7 @@ private:
     return until_cleared.release();
   }
 
-  static slot& add(std::list<slot>& slots, index_t bytes, void* memory, unsigned long long user = 0) {
+  GPUKIT_RARE static slot& add(std::list<slot>& slots, index_t bytes, void* memory, unsigned long long user = 0) {
     slot& added = slots.emplace_back();
     added.memory = memory;
     added.bytes = ceil_power_of_two(bytes);
@@ -156,12 +156,16 @@ private:
 
   /// A slot of this capture whose last kernel ends before the stream's next one starts, or null.
   slot* find_finished(const capture_state& capture, index_t bytes) {
-    std::map<cudaGraphNode_t, slot*> by_node;
-    for (slot& s : for_graphs_) {
-      if (s.last_user == capture.id && s.bytes >= bytes && s.last_node != nullptr) by_node[s.last_node] = &s;
+    const auto suits = [&](const slot& s) { return s.last_user == capture.id && s.bytes >= bytes; };
+    node_set ends;
+    for (const slot& s : for_graphs_) {
+      if (suits(s) && s.last_node != nullptr) ends.insert(s.last_node);
     }
-    if (by_node.empty()) return nullptr;
-    return by_node[capture.find_earlier([&](cudaGraphNode_t node) { return by_node.count(node) > 0; })];
+    cudaGraphNode_t nearest = capture.find_earlier(ends);
+    for (slot& s : for_graphs_) {
+      if (nearest != nullptr && suits(s) && s.last_node == nearest) return &s;
+    }
+    return nullptr;
   }
 
   /// Searches from the slot that was taken longest ago.
@@ -177,7 +181,6 @@ private:
   }
 
   std::mutex mutex_;
-  std::map<unsigned long long, slot*> owners_; ///< by the stream's id
   std::list<slot> owned_;
   std::list<slot> shared_;
   std::list<slot> for_graphs_;

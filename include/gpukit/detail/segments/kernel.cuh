@@ -141,7 +141,7 @@ __device__ void finish_split_segments(const Reduction& reduction, const Plan& pl
 }
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, least_warps_on_sm<Reduction>())
+GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_warps_on_sm<Reduction, Source::traits.rank>()))
     reduce_segments_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                            const __grid_constant__ Plan plan, scratch memory) {
   wait_for_previous_kernel();

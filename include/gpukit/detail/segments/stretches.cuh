@@ -12,10 +12,10 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// For launch bounds. Large states get none, since they would spill.
-template <class Reduction>
+/// For launch bounds. Large states get none, since they would spill; beside a second axis, so would half as large.
+template <class Reduction, int Rank = 1>
 constexpr int least_warps_on_sm() {
-  if (sizeof(typename Reduction::state) > tuning::small_state_bytes) return 1;
+  if (Rank * sizeof(typename Reduction::state) > tuning::small_state_bytes) return 1;
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
   return tuning::lone_warps_on_sm;
 #else

@@ -12,7 +12,7 @@ GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 /// Every report of misuse goes through here.
-[[noreturn]] inline void reject(const char* function, const std::string& reason) {
+[[noreturn]] GPUKIT_RARE inline void reject(const char* function, const std::string& reason) {
   report(std::invalid_argument(std::string("gpukit::") + function + ": " + reason));
 }
 
@@ -44,7 +44,7 @@ struct shape {
 
 /// As in "[3, 4]".
 template <class Integer>
-std::string list_text(const Integer* values, int count) {
+GPUKIT_RARE std::string list_text(const Integer* values, int count) {
   std::string text = "[";
   for (int i = 0; i < count; ++i) text += (i > 0 ? ", " : "") + std::to_string(values[i]);
   return text + "]";

@@ -8,13 +8,13 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-inline std::string address_text(std::uintptr_t address) {
+GPUKIT_RARE inline std::string address_text(std::uintptr_t address) {
   char text[24];
   std::snprintf(text, sizeof text, "%#llx", static_cast<unsigned long long>(address));
   return text;
 }
 
-inline std::string strides_text(const array_info& array) {
+GPUKIT_RARE inline std::string strides_text(const array_info& array) {
   return "byte strides " + list_text(array.stride, array.shape.rank) + " for shape " + to_string(array.shape);
 }
 

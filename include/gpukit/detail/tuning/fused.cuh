@@ -6,10 +6,11 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail::tuning {
 
-/// For rows that threads hold. Registers for four such blocks on an SM keep enough loads in flight. A block
-/// twice as large is better than a cluster of two. [rows]
-inline constexpr int held_threads = 256;
+/// For rows that threads hold. Small blocks pack an SM best. A block of the largest size is better than a cluster of
+/// two. [rows]
+inline constexpr int least_held_threads = 128;
 inline constexpr int most_held_threads = 512;
+inline constexpr int held_cluster_threads = 256;
 inline constexpr int held_threads_on_sm = 1024;
 
 /// A team is the smallest that leaves each thread at most the first of these many bytes to hold. Once it can grow no
