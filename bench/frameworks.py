@@ -1,106 +1,150 @@
 #!/usr/bin/env python3
-"""Adds PyTorch, JAX and CuPy, where installed, as peers to a result file: frameworks.py RESULTS.json [REGEX]
+"""Adds PyTorch, torch.compile, JAX and CuPy, where installed, as peers: frameworks.py RESULTS.json [REGEX]
 
-It takes the sums, extremes, axis reductions and transposes of 256 MiB and more, where Python's own time does not
-count, and runs each framework in a process of its own on the same GPU.
+Each runs in a process of its own on the same GPU. PyTorch's calls replay from a graph, so Python's time does not
+count. JAX and CuPy have no such replay, and race only large jobs. Each job and shape compiles anew, which takes
+seconds, so a REGEX for the races' names is worth giving.
 """
+
 import importlib.util
-import json
+import math
 import multiprocessing
 import re
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-TYPES = {"u8": "uint8", "i8": "int8", "i16": "int16", "i32": "int32", "f16": "float16", "f32": "float32"}
-TYPES_BY_SIZE = {"1": "uint8", "2": "float16", "4": "float32"}
+from framework_jobs import FUSED, PLAIN, numpy_style, torch_style
+from results import Race, Results, Work
 
-
-def work_of(race):
-    """(operation, type, shape, axes), or None for a race that has no counterpart here."""
-    name = race["name"]
-    if race.get("bytes", 0) < 256 << 20:
-        return None
-    found = re.match(r"(sum|minmax|argmax)\b[^/]*/(\w+) \w+( random[\w, ]*)?/", name)
-    if found and (dtype := TYPES.get(found[2])):
-        return found[1], dtype, (int(race["bytes"]) * 8 // int(found[2][1:]),), 0
-    found = re.match(r"(?:rows|columns|middle)[^/]*, (\w+)/(\w+) (\d+) x (\d+) x (\d+)/", name)
-    if found and (dtype := TYPES.get(found[2])):
-        return found[1], dtype, tuple(map(int, found.groups()[2:])), 1
-    found = re.match(r"(?:transpose|permute)[^/]*/(\d+)B ([\dx]+) (\d+)/", name)
-    if found and (dtype := TYPES_BY_SIZE.get(found[1])):
-        return "permute", dtype, tuple(map(int, found[2].split("x"))), tuple(map(int, found[3]))
-    return None
+CALLS = 10
+TURNS = 5
+LARGE_BYTES = 256 << 20
+SLOW_MICROSECONDS = 5e3
+TYPES = {"u8": "uint8", "i8": "int8", "i16": "int16", "i32": "int32"}
+TYPES |= {"f16": "float16", "bf16": "bfloat16", "f32": "float32"}
+TYPES |= {"u16": "float16", "u32": "float32"}  # only ever moved, so any type of their width serves
 
 
-# Each gives a function that starts the work, and one that waits for its result.
+def median_microseconds(turn: Callable[[], float]) -> float:
+    """A peer that is very slow gets only one turn after warming up."""
+    turn()
+    first = turn()
+    return first if first > SLOW_MICROSECONDS else statistics.median(turn() for _ in range(TURNS))
 
 
-def with_torch(operation, dtype, shape, axes):
+def host_turn(start: Callable[[], Any], wait: Callable[[Any], object]) -> float:
+    begin = time.perf_counter()
+    wait([start() for _ in range(CALLS)])
+    return 1e6 * (time.perf_counter() - begin) / CALLS
+
+
+def check_torch_style(work: Work) -> None:
+    """Raises unless both ways to write the job agree on a small array. NumPy has no fp8 and no lists of tensors."""
+    import numpy
     import torch
 
-    x = torch.randint(0, 100, shape, dtype=getattr(torch, dtype), device="cuda")
-    calls = {
-        "sum": lambda: x.sum(axes),
-        "minmax": lambda: x.aminmax(dim=axes if x.ndim > 1 else None),
-        "argmax": lambda: x.argmax(axes),
-        "permute": lambda: x.permute(axes).contiguous(),
-    }
-    return calls[operation], lambda _: torch.cuda.synchronize()
+    if work.operation in ("quantise", "norms"):
+        return
+    x = torch.rand([min(extent, 5) for extent in work.shape])
+    gain, bias = torch.rand(2, x.shape[-1])
+    found = torch_style(work)(x, gain, bias)
+    expected = numpy_style(work, numpy)(x.numpy(), gain.numpy(), bias.numpy())
+    numpy.testing.assert_allclose(numpy.ravel(found), numpy.ravel(expected), rtol=1e-2, atol=1e-3)
 
 
-def numpy_style(operation, axes):
-    return {
-        "sum": lambda x: x.sum(axes),
-        "minmax": lambda x: (x.min(axes), x.max(axes)),
-        "argmax": lambda x: x.argmax(axes),
-        "permute": lambda x: x.transpose(axes).flatten(),
-    }[operation]
+def time_torch(work: Work, compiles: bool) -> float:
+    import torch
+
+    def drawn(*shape: int) -> Any:
+        return torch.randint(1, 100, shape, dtype=getattr(torch, TYPES[work.type]), device="cuda")
+
+    check_torch_style(work)
+    x = [drawn(size) for size in work.shape] if work.operation == "norms" else drawn(*work.shape)
+    gain, bias = drawn(2, work.shape[-1] if work.operation in FUSED else 1)
+    torch.compiler.reset()
+    job = torch.compile(torch_style(work), dynamic=False) if compiles else torch_style(work)
+    job(x, gain, bias)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CALLS):
+            job(x, gain, bias)
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def turn() -> float:
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(1e3 * start.elapsed_time(end) / CALLS)
+
+    return median_microseconds(turn)
 
 
-def with_jax(operation, dtype, shape, axes):
+def time_jax(work: Work) -> float:
     import jax
 
-    x = jax.jit(lambda key: (jax.random.bits(key, shape, "uint8") % 100).astype(dtype))(jax.random.key(1))
-    call = jax.jit(numpy_style(operation, axes))
-    return lambda: call(x), jax.block_until_ready
+    def drawn(*shape: int) -> Any:
+        return jax.jit(lambda key: (jax.random.bits(key, shape, "uint8") % 100).astype(TYPES[work.type]))(key)
+
+    key = jax.random.key(1)
+    gain = drawn(work.shape[-1]) if work.operation in FUSED else 0
+    start = partial(jax.jit(numpy_style(work, jax.numpy)), drawn(*work.shape), gain, gain)
+    return median_microseconds(partial(host_turn, start, jax.block_until_ready))
 
 
-def with_cupy(operation, dtype, shape, axes):
+def time_cupy(work: Work) -> float:
     import cupy
 
-    x = cupy.random.randint(0, 100, shape, dtype="int32").astype(dtype)
-    call = numpy_style(operation, axes if x.ndim > 1 else None)
-    return lambda: call(x), lambda _: cupy.cuda.Device().synchronize()
+    x = cupy.random.randint(0, 100, work.shape, dtype="int32").astype(TYPES[work.type])
+    start = partial(numpy_style(work, cupy), x, None, None)
+    return median_microseconds(partial(host_turn, start, lambda _: cupy.cuda.Device().synchronize()))
 
 
-def microseconds(prepare, work):
-    start, wait = prepare(*work)
+class Peer(NamedTuple):
+    name: str
+    module: str
+    time: Callable[[Work], float]
+    operations: tuple[str, ...]
+    least_bytes: int
 
-    def turn(calls):
-        begin = time.perf_counter()
-        for _ in range(calls):
-            result = start()
-        wait(result)
-        return 1e6 * (time.perf_counter() - begin) / calls
+    def takes(self, race: Race, work: Work) -> bool:
+        if work.operation not in self.operations or work.type not in TYPES:
+            return False
+        if self.module == "cupy" and work.type == "bf16":
+            return False
+        if work.operation in ("minmax", "argmax") and len(work.axes) > 1:
+            return False
+        if self.module == "jax" and math.prod(work.shape) >= 1 << 31:
+            return False
+        # A small job's time from a graph compares only with gpukit's from a graph.
+        return race.bytes >= LARGE_BYTES or (race.bytes >= self.least_bytes and "graph clock" in race.group)
 
-    turn(1)
-    once = turn(1)
-    return once if once > 1e4 else statistics.median(turn(10) for _ in range(3))
+
+PEERS = (
+    Peer("PyTorch", "torch", partial(time_torch, compiles=False), (*PLAIN, *FUSED, "norms"), 0),
+    Peer("torch.compile", "torch", partial(time_torch, compiles=True), (*PLAIN, *FUSED), 0),
+    Peer("JAX", "jax", time_jax, (*PLAIN, *FUSED), LARGE_BYTES),
+    Peer("CuPy", "cupy", time_cupy, PLAIN, LARGE_BYTES),
+)
 
 
-def main(path, pattern=""):
-    reports = json.loads(path.read_text())
-    races = [race for report in reports for race in report["benchmarks"] if work_of(race) and re.search(pattern, race["name"])]
-    for peer, module, prepare in (("PyTorch", "torch", with_torch), ("JAX", "jax", with_jax), ("CuPy", "cupy", with_cupy)):
-        if importlib.util.find_spec(module) is None:
-            print(f"{peer} is not installed", file=sys.stderr)
+def main(path: Path, pattern: str = "") -> None:
+    results = Results.load(path)
+    chosen = [(race, race.work) for race in results.races if race.work and re.search(pattern, race.name)]
+    for peer in PEERS:
+        if importlib.util.find_spec(peer.module) is None:
+            print(f"{peer.name} is not installed", file=sys.stderr)
             continue
         with multiprocessing.Pool(1) as process:
-            for race in races:
-                race[f"us peer {peer}"] = process.apply(microseconds, (prepare, work_of(race)))
-    path.write_text(json.dumps(reports, indent=2))
+            for race, work in chosen:
+                if peer.takes(race, work):
+                    race.add_peer(peer.name, process.apply(peer.time, (work,)))
+        results.save(path)
 
 
 if __name__ == "__main__":

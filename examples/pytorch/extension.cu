@@ -1,5 +1,8 @@
-// minmax, axis reductions and permute as PyTorch operators, on its tensors and its current stream.
+// gpukit's calls as PyTorch operators, on its tensors and its current stream.
+#include <gpukit/concat.cuh>
+#include <gpukit/fused.cuh>
 #include <gpukit/minmax.cuh>
+#include <gpukit/segments.cuh>
 #include <gpukit/transpose.cuh>
 
 #include <ATen/core/Tensor.h>
@@ -65,6 +68,61 @@ at::Tensor permute(const at::Tensor& in, at::IntArrayRef axes) {
   return out;
 }
 
+struct share_of_total {
+  __device__ float operator()(float x, gpukit::logsumexp_result<float> r) const { return __expf(x - r.max) / r.sum; }
+};
+
+at::Tensor softmax(const at::Tensor& in, std::int64_t axis) {
+  TORCH_CHECK_INDEX(axis >= 0 && axis < in.dim(), "the tensor has no axis ", axis);
+  at::Tensor out = at::empty(in.sizes(), in.options());
+  dispatch(in, [&](auto x, cudaStream_t stream) {
+    using T = decltype(x);
+    if constexpr (std::is_integral_v<T>) {
+      TORCH_CHECK_TYPE(false, "softmax takes floating-point numbers");
+    } else {
+      gpukit::reduce_then_transform(view_of<T>(in), axis, gpukit::discard, gpukit::ops::logsumexp{}, view_of<T>(out),
+                                    share_of_total{}, stream);
+    }
+  });
+  return out;
+}
+
+/// The greatest of each column, in the rows from one offset to the next.
+at::Tensor segment_max(const at::Tensor& in, const at::Tensor& offsets) {
+  TORCH_CHECK_VALUE(in.dim() == 2 && offsets.dim() == 1 && offsets.numel() > 0, "expected a matrix and its offsets");
+  TORCH_CHECK_TYPE(offsets.scalar_type() == at::kLong, "offsets must be int64");
+  at::Tensor out = at::empty({offsets.numel() - 1, in.size(1)}, in.options());
+  dispatch(in, [&](auto x, cudaStream_t stream) {
+    using T = decltype(x);
+    gpukit::reduce_segments(view_of<T, 2>(in), view_of<std::int64_t, 1>(offsets), view_of<T, 2>(out),
+                            gpukit::ops::max{}, stream);
+  });
+  return out;
+}
+
+struct square {
+  __host__ __device__ float operator()(float x) const { return x * x; }
+};
+
+/// The sum of squares of each tensor in a list, in one launch. A concat takes contiguous arrays, so others are copied.
+at::Tensor sums_of_squares(at::TensorList tensors) {
+  TORCH_CHECK_VALUE(!tensors.empty(), "the list is empty");
+  const auto count = static_cast<std::int64_t>(tensors.size());
+  at::Tensor out = at::empty({count}, tensors[0].options().dtype(at::kFloat));
+  dispatch(tensors[0], [&](auto x, cudaStream_t stream) {
+    using T = decltype(x);
+    std::vector<at::Tensor> dense;
+    std::vector<cuda::std::span<const T>> arrays;
+    for (const at::Tensor& tensor : tensors) {
+      TORCH_CHECK_TYPE(tensor.options().type_equal(tensors[0].options()), "the tensors differ in type");
+      arrays.emplace_back(static_cast<const T*>(dense.emplace_back(tensor.contiguous()).data_ptr()), tensor.numel());
+    }
+    gpukit::reduce_each(gpukit::map(gpukit::concat(arrays), square{}), view_of<float, 1>(out), gpukit::ops::sum{},
+                        stream);
+  });
+  return out;
+}
+
 } // namespace
 
 TORCH_LIBRARY(gpukit, library) {
@@ -72,4 +130,7 @@ TORCH_LIBRARY(gpukit, library) {
   library.def("sum", along<gpukit::ops::sum>);
   library.def("amax", along<gpukit::ops::max>);
   library.def("permute", permute);
+  library.def("softmax", softmax);
+  library.def("segment_max", segment_max);
+  library.def("sums_of_squares", sums_of_squares);
 }

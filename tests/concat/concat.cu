@@ -35,6 +35,19 @@ auto incrementing(Input input, Output out) {
   return [=] { gpukit::transform(input, out, incremented{}); };
 }
 
+/// Lets code that is also for the GPU call a lambda of the host.
+template <class Visit>
+struct on_host {
+  Visit visit;
+
+  template <class Part>
+  __host__ __device__ void operator()([[maybe_unused]] const Part& part) const {
+#ifndef __CUDA_ARCH__
+    visit(part);
+#endif
+  }
+};
+
 } // namespace
 
 TEST_CASE("the pages of a concat cover each element once, with aligned vectors") {
@@ -57,14 +70,14 @@ TEST_CASE("the pages of a concat cover each element once, with aligned vectors")
       next += at.size;
     };
     const int64_t pages = d.log_between(1, 50);
-    for (int64_t page = 0; page < walk.map.pages; page += pages) {
-      walk.for_each_part(page, page + pages, [&](const auto& part) {
-        is_right = is_right && part.loose < 8;
-        for (int64_t i = 0; i < part.head; ++i) take(part.array, part.element(i));
-        for (int64_t i = 0; i < part.vectors; ++i) take(part.array, part.vector(i));
-        for (int64_t i = part.head; i < part.loose; ++i) take(part.array, part.element(i));
-      });
-    }
+    const auto take_part = [&](const auto& part) {
+      is_right = is_right && part.loose < 8;
+      for (int64_t i = 0; i < part.head; ++i) take(part.array, part.element(i));
+      for (int64_t i = 0; i < part.vectors; ++i) take(part.array, part.vector(i));
+      for (int64_t i = part.head; i < part.loose; ++i) take(part.array, part.element(i));
+    };
+    for (int64_t page = 0; page < walk.map.pages; page += pages)
+      walk.for_each_part(page, page + pages, on_host<decltype(take_part)>{take_part});
     REQUIRE((is_right && next == cuts.back()));
   });
 }

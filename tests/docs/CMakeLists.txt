@@ -1,7 +1,7 @@
 # The C++ blocks of these pages are compiled and run. A block that starts with a definition goes at file scope.
 set(definitions)
 set(statements)
-foreach(page reference fused reductions policies from_cub_and_thrust)
+foreach(page reference fused segments concat recipes reductions policies from_cub_and_thrust)
   set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} rest)

@@ -14,9 +14,9 @@ else()
   message(WARNING "This toolkit has no nvvm/lib64, so link-time optimisation is not tested")
 endif()
 
-add_executable(without_exceptions without_exceptions.cpp)
-target_link_libraries(without_exceptions PRIVATE gpukit::gpukit CUDA::cudart_static)
-target_compile_options(without_exceptions PRIVATE -fno-exceptions)
+add_executable(without_exceptions no_exceptions/aborts.cu)
+target_link_libraries(without_exceptions PRIVATE gpukit_development)
+target_compile_options(without_exceptions PRIVATE -Xcompiler=-fno-exceptions)
 add_test(NAME "without exceptions, an error prints its message and aborts" COMMAND without_exceptions)
 set_tests_properties("without exceptions, an error prints its message and aborts"
                      PROPERTIES PASS_REGULAR_EXPRESSION cudaErrorInvalidValue FAIL_REGULAR_EXPRESSION "went on")

@@ -8,6 +8,16 @@ using std::int64_t;
 
 namespace {
 
+/// What the lanes of a warp do at once.
+struct count_in_turn {
+  template <class Test>
+  __host__ __device__ int operator()(Test holds) const {
+    int count = 0;
+    for (int i = 0; i < gpukit::detail::segment_path<std::int64_t>::probes; ++i) count += holds(i) ? 1 : 0;
+    return count;
+  }
+};
+
 struct drawn_path {
   std::vector<int64_t> offsets;
   int64_t rows;
@@ -25,13 +35,7 @@ struct drawn_path {
   [[nodiscard]] std::vector<path_cut> cuts() const {
     const gpukit::detail::segment_path path(list);
     std::vector<path_cut> all;
-    for (int stretch = 0; stretch <= list.stretches; ++stretch) {
-      all.push_back(path.cut(stretch, [&](auto test) {
-        int count = 0;
-        for (int i = 0; i < path.probes; ++i) count += test(i) ? 1 : 0;
-        return count;
-      }));
-    }
+    for (int stretch = 0; stretch <= list.stretches; ++stretch) all.push_back(path.cut(stretch, count_in_turn{}));
     return all;
   }
 };

@@ -22,6 +22,10 @@ struct concat_source : array_source<T, 1, false> {
 
   explicit concat_source(std::shared_ptr<const array_list> given) : array(whole(*given)), list(std::move(given)) {}
 
+  /// A tuple that could move it would do so in code that is also for the GPU, where a shared_ptr cannot move.
+  concat_source(const concat_source&) = default;
+  concat_source& operator=(const concat_source&) = default;
+
   template <class Visit>
   void for_each_leaf(Visit&& visit) {
     visit(*this);
