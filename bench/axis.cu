@@ -30,15 +30,16 @@ inline constexpr const char* peer_operation<ops::argmax> = "argmax";
 
 /// CUB takes only rows. For sums it has a form for equal segments from 3.1 on.
 template <class Op, class T>
-void cub_rows(const T* in, int64_t rows, int64_t length, gpukit::result_t<Op, T>* out) {
+void cub_rows(const T* in, int64_t slabs, int64_t length, gpukit::result_t<Op, T>* out) {
 #if CUB_VERSION >= 300100
   if constexpr (std::is_same_v<Op, ops::sum> && std::is_arithmetic_v<T>) {
-    return run_cub(rows, [&](void* scratch, std::size_t& room, int count) {
+    run_cub(slabs, [&](void* scratch, std::size_t& room, int count) {
       return cub::DeviceSegmentedReduce::Sum(scratch, room, in, out, count, static_cast<int>(length), stream());
     });
+    return;
   }
 #endif
-  cub_segments<Op>(in, row_starts(length), rows, out);
+  cub_segments<Op>(in, row_starts(length), slabs, out);
 }
 
 /// Reduces the middle axis of slabs x rows x columns, or else both others. One extent of 0 takes up the rest of 1 GiB.

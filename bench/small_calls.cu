@@ -28,8 +28,8 @@ void race_host_time(std::int64_t bytes, bool adds) {
     const pool<float> b(n);
     const pool<float> out(n);
     const auto ours = [&](int i) {
-      if (adds) return gpukit::add(view(a[i], n), view(b[i], n), view(out[i], n), stream());
-      gpukit::reduce_into(view(a[i], n), out[i], gpukit::ops::sum{}, stream());
+      if (adds) gpukit::add(view(a[i], n), view(b[i], n), view(out[i], n), stream());
+      if (!adds) gpukit::reduce_into(view(a[i], n), out[i], gpukit::ops::sum{}, stream());
     };
     ours(0);
     const float first = download(out[0]);

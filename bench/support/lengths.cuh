@@ -55,7 +55,8 @@ inline distribution any_distribution() {
 template <class T>
 device_memory upload(const std::vector<T>& values) {
   device_memory memory = allocate(values.size() * sizeof(T));
-  gpukit::check(cudaMemcpyAsync(memory.get(), values.data(), values.size() * sizeof(T), cudaMemcpyDefault, stream()));
+  gpukit::check(cudaMemcpyAsync(memory.get(), static_cast<const void*>(values.data()), values.size() * sizeof(T),
+                                cudaMemcpyDefault, stream()));
   gpukit::check(cudaStreamSynchronize(stream()));
   return memory;
 }

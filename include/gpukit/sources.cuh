@@ -48,7 +48,7 @@ inline constexpr detail::discard_t discard{};
 template <class... Inputs>
 auto zip(Inputs&&... inputs) {
   static_assert(sizeof...(Inputs) > 0, "gpukit::zip takes at least one input");
-  const detail::zip_source<detail::source_t<Inputs>...> all{{detail::as_source(inputs)...}};
+  detail::zip_source<detail::source_t<Inputs>...> all{{detail::as_source(inputs)...}};
   if constexpr (decltype(all)::traits.concats > 1) { // it names the array that differs, which the shapes would not
     const detail::checked_call same_cuts("zip", detail::reads("input", all));
   }

@@ -31,7 +31,7 @@ auto arrays_at(int* base, std::initializer_list<std::pair<int, int>> places) {
 }
 
 template <class Input, class Output>
-auto incrementing(Input input, Output out) {
+auto incrementing(const Input& input, const Output& out) {
   return [=] { gpukit::transform(input, out, incremented{}); };
 }
 

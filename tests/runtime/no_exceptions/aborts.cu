@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-int main() {
+int main() { // NOLINT(bugprone-exception-escape): the linter sees it with exceptions
   // ctest fails any program that a signal ends, whatever it printed.
   std::signal(SIGABRT, [](int) { std::_Exit(EXIT_FAILURE); });
   gpukit::check(cudaErrorInvalidValue);

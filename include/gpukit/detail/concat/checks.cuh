@@ -81,11 +81,14 @@ void check_concats_memory(const char* function, const checked_call<Sources...>& 
   call.for_each_written_pair([&](const named_array& out, const named_array& other) {
     const bool may_coincide = out.may_coincide_with(other);
     if (out.list == nullptr && other.list == nullptr) return;
-    if (out.list == nullptr) return check_concat_apart_from_array(function, other, out, may_coincide);
-    if (other.list == nullptr) return check_concat_apart_from_array(function, out, other, may_coincide);
-    if (may_coincide && out.list == other.list) return;
-    out.list->check_once_against(other.list, may_coincide,
-                                 [&] { check_concats_apart(function, out, other, may_coincide); });
+    if (out.list == nullptr) {
+      check_concat_apart_from_array(function, other, out, may_coincide);
+    } else if (other.list == nullptr) {
+      check_concat_apart_from_array(function, out, other, may_coincide);
+    } else if (!may_coincide || out.list != other.list) {
+      out.list->check_once_against(other.list, may_coincide,
+                                   [&] { check_concats_apart(function, out, other, may_coincide); });
+    }
   });
   for (const named_array& a : call) {
     if (a.list == nullptr || a.list->reachable_in == context_id()) continue;

@@ -194,7 +194,7 @@ private:
     const bool is_earlier = static_cast<std::uint64_t>(a.index) < static_cast<std::uint64_t>(b.index);
     const bool is_better = beats(a.value, b.value);
     const bool is_worse = beats(b.value, a.value);
-    return is_better | (is_earlier & !is_worse); // without branches
+    return is_better | (is_earlier & !is_worse); // NOLINT(readability-implicit-bool-conversion): || would branch
   }
 };
 

@@ -49,7 +49,8 @@ bool try_through_states(const Reduction& reduction, const Source& source, Out* o
 }
 
 template <class Policy, class Reduction, class Source, class Out>
-void launch_reduce(const Reduction& reduction, Source source, Out* out, const known_stream& stream) {
+void launch_reduce(const Reduction& reduction, const Source& given, Out* out, const known_stream& stream) {
+  Source source = given; // NOLINT(performance-unnecessary-copy-initialization): most reductions flip it
   constexpr source_traits traits = Source::traits;
   if constexpr (!Reduction::ordered && !Reduction::uses_indices) flip_arrays(source, backward_axes(source));
   using wanted = policy_or<Policy, default_reduce_policy<Reduction, Source>>;

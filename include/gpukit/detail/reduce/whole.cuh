@@ -18,6 +18,7 @@ inline constexpr bool needs_no_bound =
 template <class Policy, class Reduction, class Source, class Walk, class Out>
 GPUKIT_HIDDEN __global__ void
 __launch_bounds__(Policy::threads, needs_no_bound<Reduction, Source> ? 0 : least_blocks_on_sm<Policy, Reduction>)
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel takes no references
     reduce_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                   const __grid_constant__ Walk walk, scratch memory, Out* out) {
   wait_for_previous_kernel();

@@ -67,8 +67,9 @@ public:
   /// Owns the buffers until the stream's work so far has ended, or for as long as the graph being captured lives.
   void keep_for(const known_stream& stream, std::vector<buffer> buffers) {
     if (stream.capturing) {
-      return tie_to(capture_state(stream.handle).graph, new auto(std::move(buffers)),
-                    [](void* kept) { delete static_cast<std::vector<buffer>*>(kept); });
+      tie_to(capture_state(stream.handle).graph, new auto(std::move(buffers)),
+             [](void* kept) { delete static_cast<std::vector<buffer>*>(kept); });
+      return;
     }
     const outside_capture allowed;
     const std::scoped_lock lock(kept_mutex_);

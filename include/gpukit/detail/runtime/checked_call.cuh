@@ -51,7 +51,7 @@ struct named_array {
   int number; ///< among several in its argument, or else -1
   role use;
   array_info array;
-  std::shared_ptr<const array_list> list{}; ///< of a concat, whose checks are in concat/checks.cuh
+  std::shared_ptr<const array_list> list = nullptr; ///< of a concat, whose checks are in concat/checks.cuh
 
   /// As in "a" or "input 2".
   [[nodiscard]] GPUKIT_RARE std::string label() const {

@@ -125,12 +125,13 @@ class GPUKIT_HIDDEN saved_context {
 public:
   saved_context() {
     context_id();
-    check(driver::get().get_context(&context_));
+    check(driver_->get_context(&context_));
   }
 
-  [[nodiscard]] cudaError_t make_current() const noexcept { return driver::get().set_context(context_); }
+  [[nodiscard]] cudaError_t make_current() const noexcept { return driver_->set_context(context_); }
 
 private:
+  const driver* driver_ = &driver::get();
   CUcontext context_ = nullptr;
 };
 

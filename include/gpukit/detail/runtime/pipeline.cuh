@@ -118,7 +118,10 @@ public:
 
   /// Has workers call launch(chunk) for the chunks [first, last), and reports progress on the calling thread.
   void run(index_t first, index_t last, const launcher& launch, const progress& report) {
-    if (pageable_bytes_ > 0) return run_in_threads(first, last, launch, report);
+    if (pageable_bytes_ > 0) {
+      run_in_threads(first, last, launch, report);
+      return;
+    }
     const auto workers = static_cast<index_t>(workers_.size());
     for (index_t next = first; next < last + workers; ++next) {
       if (const index_t oldest = next - workers; oldest >= first) {

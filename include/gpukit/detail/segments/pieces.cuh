@@ -20,7 +20,7 @@ public:
   /// Merges this lane's piece into its state. The whole warp calls it.
   __device__ void take(state& mine, const piece& own) const {
     const bool is_long = own.end - own.begin > tuning::lone_piece_vectors * N;
-    const unsigned long_ones = __ballot_sync(all_lanes, is_long);
+    const unsigned long_ones = __ballot_sync(all_lanes, is_long ? 1 : 0);
     const bool has_teams = long_ones != 0 && 2 * __popc(long_ones) <= warp_size;
     if (own.begin < own.end && !(is_long && has_teams)) mine = reduction_.merge(mine, fold(own));
     if (!has_teams) return;

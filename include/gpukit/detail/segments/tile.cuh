@@ -39,7 +39,8 @@ struct segment_tiling {
     // Columns that are contiguous each get a panel. Otherwise panels are about equal, and start on sectors.
     constexpr int in_sector = 8;
     const index_t even = ceil_div(across.extent, ceil_div(across.extent, warp_size));
-    const int columns = wide_rows > 0 ? 1 : across.extent > warp_size ? round_up(even, in_sector) : even;
+    const index_t widest = across.extent > warp_size ? round_up(even, in_sector) : even;
+    const int columns = wide_rows > 0 ? 1 : widest;
     panel_columns = divisor<int>(columns);
     panels = divisor<int>(ceil_div(across.extent, columns));
     lanes_down = divisor<int>(warp_size / columns);

@@ -14,6 +14,7 @@ namespace detail {
 /// The first output leads the walk, so that stores are aligned, and the source's arrays come after the outputs.
 template <class Policy, class Target, class Source, class Walk>
 GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel takes no references
     direct_transform_kernel(const __grid_constant__ Target target, const __grid_constant__ Source source,
                             const __grid_constant__ Walk walk) {
   wait_for_previous_kernel();
@@ -24,12 +25,14 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
       });
 }
 
+constexpr int direct_threads(const source_traits& traits) {
+  return traits.contiguous ? tuning::direct_threads : tuning::strided_direct_threads;
+}
+
 /// A transform's threads and unroll, for vectors of N.
 template <class Policy, class Source, int N, bool HasConcats = false>
 using direct_policy =
-    policy_or<Policy, policy<HasConcats                  ? tuning::concat_threads
-                             : Source::traits.contiguous ? tuning::direct_threads
-                                                         : tuning::strided_direct_threads,
+    policy_or<Policy, policy<HasConcats ? tuning::concat_threads : direct_threads(Source::traits),
                              Source::traits.unroll_for(
                                  HasConcats ? tuning::concat_bytes_in_flight : tuning::direct_bytes_in_flight, N)>>;
 
