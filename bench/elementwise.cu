@@ -3,15 +3,18 @@
 #include <gpukit/elementwise.cuh>
 
 #include <cub/device/device_transform.cuh>
+#include <cuda/functional>
 
 namespace bench {
 namespace {
 
 using gpukit::view;
 
+/// CUB takes its fastest kernel only if it is told that the functor's arguments may be copies.
 template <class Out, class F, class... In>
 void cub_transform(std::int64_t n, Out* out, F f, In*... in) {
-  gpukit::check(cub::DeviceTransform::Transform(cuda::std::make_tuple(in...), out, n, f, stream()));
+  gpukit::check(cub::DeviceTransform::Transform(cuda::std::make_tuple(in...), out, n,
+                                                cuda::proclaim_copyable_arguments(f), stream()));
 }
 
 /// With offsets, the peer is CUB's aligned add of as many bytes of floats.

@@ -104,8 +104,8 @@ public:
   /// tables_of(list) gives the host's or the GPU's.
   template <class Lists, class TablesOf>
   concat_walk(const array_info* arrays, const Lists& lists, team_size team, TablesOf tables_of)
-      : pages_in_batch(larger(team.members * team.unroll * N / page_elements, 1)), head_(arrays[0], N, 0),
-        lead_address_(arrays[0].address), lead_bytes_(arrays[0].element_bytes),
+      : pages_in_batch(larger(team.members * larger(team.unroll, tuning::least_concat_vectors) * N / page_elements, 1)),
+        head_(arrays[0], N, 0), lead_address_(arrays[0].address), lead_bytes_(arrays[0].element_bytes),
         line_shift_(__builtin_ctz(lead_bytes_)) {
     steps_.of[index_operand] = steps_.of[own_index_operand] = 1;
     for (int a = 0; a < Arrays; ++a) {

@@ -85,13 +85,24 @@ struct fused_rows_plan {
       return a < p.needed.outputs || p.arrays[a].is_broadcast ? 0 : N * p.arrays[a].element_bytes;
     };
     int vector_bytes = 0; // of all the arrays that are held
-    for (int a = 0; a < Arrays; ++a) vector_bytes += held_of(a);
+    bool has_broadcasts = false;
+    for (int a = 0; a < Arrays; ++a) {
+      vector_bytes += held_of(a);
+      has_broadcasts = has_broadcasts || p.arrays[a].is_broadcast;
+    }
     has_vectors = p.reduced.rank == 1 && has_contiguous_rows(p) && vector_bytes <= budget.bytes_each;
     if (has_vectors) steps.advance(p.reduced.axes[0].stride, 1);
 
     const index_t vectors = ceil_div(length, N);
     const int counted_bytes = larger(vector_bytes, widest_access);
-    const index_t wanted = ceil_power_of_two(ceil_div(vectors, larger(tuning::held_bytes_each / counted_bytes, 1)));
+    const auto team_holding = [&](int bytes_each) {
+      return ceil_power_of_two(ceil_div(vectors, larger(bytes_each / counted_bytes, 1)));
+    };
+    // Fuller threads spare a cluster, or a larger block. They also crowd the cache, which broadcasts need.
+    const index_t usual = team_holding(tuning::held_bytes_each);
+    const index_t fullest = team_holding(budget.bytes_each);
+    const bool is_large = usual > (has_broadcasts ? budget.most_threads : budget.least_threads);
+    const index_t wanted = is_large && fullest <= budget.most_threads ? smaller(usual, fullest) : usual;
     const int members = smaller<index_t>(larger<index_t>(wanted, tuning::least_held_lanes),
                                          larger(budget.cluster_threads * budget.cluster_blocks, budget.most_threads));
     threads = members > budget.most_threads ? budget.cluster_threads : larger(members, budget.least_threads);

@@ -44,11 +44,14 @@ struct moments_state {
     return {count, new_pivot, new_sum, squares + shift * (sum + new_sum)};
   }
 
-  /// The first element may be far from the rest, so the pivot follows the mean as the count passes 32, 512, 8192 and
-  /// so on. Any value near the mean will do, so float's quick reciprocal is enough.
+  /// The first element may be far from the rest, so the pivot follows the mean whenever the count passes a level. Any
+  /// value near the mean will do, so float's quick reciprocal is enough. Levels are at 32, 512, 8192 and so on; but
+  /// elements of 8 bytes leave a double no bits to spare, so for them each power of two from 32 is one.
+  template <class T>
   [[nodiscard]] __host__ __device__ moments_state grown_from(double earlier_count) const {
-    const auto level = [](double n) { return static_cast<int>(from_bits<std::uint64_t>(n) >> 54); };
-    if (level(count) <= larger(level(earlier_count), level(2))) return *this;
+    constexpr int bits_below_level = sizeof(T) < 8 ? 54 : 52; // the exponent starts at bit 52
+    const auto level = [](double n) { return static_cast<int>(from_bits<std::uint64_t>(n) >> bits_below_level); };
+    if (level(count) <= larger(level(earlier_count), level(31))) return *this;
     float share = static_cast<float>(count);
 #ifdef __CUDA_ARCH__
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(share));
@@ -95,7 +98,7 @@ struct moments_of {
     const double gain = (a_stays ? b.count : a.count) * shift;
     const state both{a.count + b.count, a_stays ? a.pivot : b.pivot, a.sum + b.sum + gain,
                      a.squares + b.squares + shift * (2 * (a_stays ? b.sum : a.sum) + gain)};
-    return both.grown_from(a_stays ? a.count : b.count);
+    return both.grown_from<T>(a_stays ? a.count : b.count);
   }
 
   [[nodiscard]] __host__ __device__ moments_result result(state s) const {
@@ -115,7 +118,7 @@ struct moments_of {
       s.sum += from_pivot;
       s.squares += from_pivot * from_pivot;
     }
-    return is_integer && sizeof(T) == 1 ? s : s.grown_from(before.count);
+    return is_integer && sizeof(T) == 1 ? s : s.grown_from<T>(before.count);
   }
 
 private:

@@ -11,9 +11,15 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
+/// For launch bounds. Only concats need one.
+template <class Policy, class Target, class Source>
+inline constexpr int least_direct_blocks = Target::traits.concats + Source::traits.concats > 0
+                                               ? blocks_making(tuning::concat_threads_on_sm, Policy::threads)
+                                               : 0;
+
 /// The first output leads the walk, so that stores are aligned, and the source's arrays come after the outputs.
 template <class Policy, class Target, class Source, class Walk>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, (least_direct_blocks<Policy, Target, Source>))
     // NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel takes no references
     direct_transform_kernel(const __grid_constant__ Target target, const __grid_constant__ Source source,
                             const __grid_constant__ Walk walk) {

@@ -13,8 +13,8 @@ inline constexpr int most_held_threads = 512;
 inline constexpr int held_cluster_threads = 256;
 inline constexpr int held_threads_on_sm = 1024;
 
-/// A team is the smallest that leaves each thread at most the first of these many bytes to hold. Once it can grow no
-/// more, a thread holds up to the second, and beyond that it reads part of its share again. [rows; long rows]
+/// A team is the smallest that leaves each thread at most the first of these many bytes to hold. In a large team,
+/// a thread holds up to the second, and beyond that it reads part of its share again. [rows; long rows]
 inline constexpr int held_bytes_each = 176;
 inline constexpr int most_held_bytes_each = 256;
 
