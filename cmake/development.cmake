@@ -11,6 +11,8 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 
 set(CMAKE_COMPILE_WARNING_AS_ERROR $ENV{CI})
+# The newest that nvcc 13.0 takes. The headers are C++17, so the examples and some of the tests are built as that.
+set(CMAKE_CUDA_STANDARD 20)
 enable_language(CXX CUDA)
 find_package(CUDAToolkit REQUIRED)
 find_package(Threads REQUIRED)

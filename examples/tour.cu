@@ -11,13 +11,17 @@
 
 namespace {
 
+/// The best of a few turns, since the first ones find the host's caches cold.
 template <class Call>
 float microseconds(Call call) {
-  constexpr int calls = 20;
-  call();
-  const gpukit::timer timer;
-  for (int i = 0; i < calls; ++i) call();
-  return 1000 * timer.elapsed_ms() / calls;
+  constexpr int calls = 50;
+  float best = INFINITY;
+  for (int turn = 0; turn < 5; ++turn) {
+    const gpukit::timer timer;
+    for (int i = 0; i < calls; ++i) call();
+    best = std::min(best, 1000 * timer.elapsed_ms() / calls);
+  }
+  return best;
 }
 
 /// Prints one row of the table, and gives whether the two agree.

@@ -1,4 +1,4 @@
-gpukit_require(Catch2 3.3 catch2=3 https://github.com/catchorg/Catch2 v3.8.1)
+gpukit_require(Catch2 3.16 catch2=3.16 https://github.com/catchorg/Catch2 v3.16.0)
 list(APPEND CMAKE_MODULE_PATH ${catch2_SOURCE_DIR}/extras)
 include(Catch)
 
@@ -19,8 +19,9 @@ function(add_test_programs)
   endforeach()
 endfunction()
 
-# The same tests again, built another way.
+# The same tests again, as C++17 and with other options.
 function(add_variant name source)
+  set(CMAKE_CUDA_STANDARD 17)
   add_executable(test_${name} ${source})
   target_link_libraries(test_${name} PRIVATE gpukit_development Catch2::Catch2WithMain)
   target_compile_options(test_${name} PRIVATE ${ARGN})

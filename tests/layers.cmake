@@ -1,5 +1,5 @@
 # Fails on an include that points up the layers of docs/architecture.md, and on a header that has grown too long.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 set(layers core tuning shapes runtime device operators transform transpose axis reduce fused segments concat) # lowest first
 set(most_lines 300)
 

@@ -18,5 +18,6 @@ endforeach()
 file(CONFIGURE OUTPUT definitions.inc CONTENT "@definitions@" @ONLY)
 file(CONFIGURE OUTPUT statements.inc CONTENT "@statements@" @ONLY)
 
+set(CMAKE_CUDA_STANDARD 17)
 add_test_programs()
 target_include_directories(test_snippets SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,3 +1,5 @@
+set(CMAKE_CUDA_STANDARD 17)
+
 # Each public header compiles alone, and any two files that include them link.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/gpukit/*.cuh)
 list(REMOVE_ITEM headers gpukit/nccl.cuh)

@@ -185,12 +185,12 @@ batch_count count_batches(const concat_walk<N, Arrays>& walk, team_size) {
 template <int Unroll, int Operand, class Source, int N, int Arrays, class Consume>
 __device__ void for_each_in_walk(const Source& source, const concat_walk<N, Arrays>& walk, team_place me,
                                  Consume consume) {
-#pragma unroll 1
-  for (index_t page = me.team * walk.pages_in_batch; page < walk.map.pages; page += me.teams * walk.pages_in_batch) {
-    walk.for_each_part(page, page + walk.pages_in_batch, [&](const auto& part) {
-      for_each_in_walk<Unroll, Operand>(source, part, {me.member, me.members, 0, 1}, consume);
-    });
-  }
+  // A team's pages are neighbours, so that it seldom has to look up an array.
+  const bool has_one_batch = me.teams * walk.pages_in_batch >= walk.map.pages;
+  const index_t pages_each = has_one_batch ? walk.pages_in_batch : ceil_div(walk.map.pages, me.teams);
+  walk.for_each_part(me.team * pages_each, (me.team + 1) * pages_each, [&](const auto& part) {
+    for_each_in_walk<Unroll, Operand>(source, part, {me.member, me.members, 0, 1}, consume);
+  });
 }
 
 /// In order, each warp takes one stretch of the pages.
