@@ -22,7 +22,7 @@ add_library(gpukit_development INTERFACE)
 target_link_libraries(gpukit_development INTERFACE gpukit::gpukit Threads::Threads)
 target_compile_options(gpukit_development INTERFACE --extended-lambda -Xcompiler=-Wall,-Wextra,-Wshadow)
 
-find_library(GPUKIT_NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+find_library(GPUKIT_NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_ROOT} PATH_SUFFIXES lib64 lib)
 find_path(GPUKIT_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 if(GPUKIT_NCCL_LIBRARY AND GPUKIT_NCCL_INCLUDE_DIR)
   add_library(gpukit_nccl INTERFACE)

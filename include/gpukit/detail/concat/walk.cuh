@@ -185,22 +185,22 @@ batch_count count_batches(const concat_walk<N, Arrays>& walk, team_size) {
 template <int Unroll, int Operand, class Source, int N, int Arrays, class Consume>
 __device__ void for_each_in_walk(const Source& source, const concat_walk<N, Arrays>& walk, team_place me,
                                  Consume consume) {
-  // A team's pages are neighbours, so that it seldom has to look up an array.
-  const bool has_one_batch = me.teams * walk.pages_in_batch >= walk.map.pages;
-  const index_t pages_each = has_one_batch ? walk.pages_in_batch : ceil_div(walk.map.pages, me.teams);
-  walk.for_each_part(me.team * pages_each, (me.team + 1) * pages_each, [&](const auto& part) {
-    for_each_in_walk<Unroll, Operand>(source, part, {me.member, me.members, 0, 1}, consume);
-  });
+#pragma unroll 1
+  for (index_t page = me.team * walk.pages_in_batch; page < walk.map.pages; page += me.teams * walk.pages_in_batch) {
+    walk.for_each_part(page, page + walk.pages_in_batch, [&](const auto& part) {
+      for_each_in_walk<Unroll, Operand>(source, part, {me.member, me.members, 0, 1}, consume);
+    });
+  }
 }
 
-/// In order, each warp takes one stretch of the pages.
+/// Each warp takes one stretch of the pages. It then seldom looks up an array, and a tiny one holds up no other warp.
 template <int Unroll, int IndexOperand, class Reduction, class Source, int N, int Arrays>
-__device__ cuda::std::enable_if_t<Reduction::ordered, typename Reduction::state>
-fold_walk(const Reduction& reduction, const Source& source, const concat_walk<N, Arrays>& walk, team_place me,
-          workspace words) {
-  const index_t pages_each = ceil_div(walk.map.pages, me.teams * me.members / warp_size);
-  const index_t first = (me.team * me.members + me.member) / warp_size * pages_each;
-  const team_place in_warp{me.member % warp_size, warp_size, 0, 1};
+__device__ typename Reduction::state fold_walk(const Reduction& reduction, const Source& source,
+                                               const concat_walk<N, Arrays>& walk, team_place me, workspace words) {
+  const int lanes = me.members % warp_size == 0 ? warp_size : me.members; // a block of odd size stays together
+  const index_t pages_each = ceil_div(walk.map.pages, me.teams * me.members / lanes);
+  const index_t first = (me.team * me.members + me.member) / lanes * pages_each;
+  const team_place in_warp{me.member % lanes, lanes, 0, 1};
   auto state = reduction.identity();
   walk.for_each_part(first, first + pages_each, [&](const auto& part) {
     state = reduction.merge(state, fold_walk<Unroll, IndexOperand>(reduction, source, part, in_warp, words));

@@ -1,8 +1,10 @@
-// Reduces unequal segments. A warp goes through its stretch a tile at a time, and through a tile in rounds: one, unless
-// more segments end there than its list has room for.
+// Reduces unequal segments. A warp goes through its stretch with a tile of rows and a batch of segments, one for each
+// lane of a column, and each time moves on whichever of the two ends first.
 #pragma once
 
-#include <gpukit/detail/segments/folder.cuh>
+#include <gpukit/detail/runtime/bad_offsets.cuh>
+#include <gpukit/detail/segments/path.cuh>
+#include <gpukit/detail/segments/pieces.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
@@ -11,21 +13,82 @@ template <class Offset, class Tiling>
 struct segments_plan {
   Tiling tiling;
   segment_list<Offset> list;
-  int blocks;    ///< one for each stretch of each panel
-  int list_room; ///< the most ends in a round
-  std::uintptr_t out;
+  int blocks; ///< one for each stretch of each panel
+  char* out;
   index_t out_stride[2];
   bad_offset_mail mail;
+};
 
-  [[nodiscard]] __device__ std::uintptr_t result(index_t segment, index_t column) const {
-    return out + segment * out_stride[0] + column * out_stride[1];
+/// The first bad offset that any block has seen, in the spare tickets. It is kept inverted, since those rest at zero.
+struct bad_offset_note {
+  unsigned* tickets;
+
+  [[nodiscard]] __device__ unsigned long long* inverted() const {
+    return reinterpret_cast<unsigned long long*>(tickets + 2);
+  }
+  __device__ void add(index_t index) const { atomicMax(inverted(), ~index); }
+
+  /// The last block mails it. Blocks may then have disagreed on who splits a segment, and left tickets undrawn.
+  __device__ void finish(const bad_offset_mail& mail) const {
+    __syncthreads();
+    if (!arrives_last(tickets, gridDim.x)) return;
+    const auto noted = *static_cast<volatile unsigned long long*>(inverted());
+    if (noted == 0) return;
+    __syncthreads();
+    if (threadIdx.x == 0) mail.send(~noted);
+    for (int i = threadIdx.x; i < scratch_tickets; i += warp_size) tickets[i] = 0;
   }
 };
 
-/// Shared memory holds the workspace, the ended segments and the tile.
-template <class Reduction>
-inline constexpr int bytes_before_tile =
-    workspace_bytes<Reduction> + round_up(sizeof(ended_segments<typename Reduction::state>), widest_access);
+/// A lane's segment in each batch. Offsets are loaded a batch before they are used.
+template <class Offset>
+class segment_batches {
+  using bits = cuda::std::make_unsigned_t<Offset>; // in which a negative offset is too large
+
+public:
+  bits begin = 0;
+  bits end = 0;
+
+  /// For every step-th of the `count` segments before `last`.
+  __device__ segment_batches(const segment_list<Offset>& list, index_t last, int count, int step)
+      : list_(list), last_(last), left_(count + step), step_(step), next_(list.address(last - count)) {
+    fetch_next();
+  }
+
+  [[nodiscard]] __device__ index_t segment() const { return last_ - left_; }
+  [[nodiscard]] __device__ bool exists() const { return left_ > 0; }
+  [[nodiscard]] __device__ bool is_last() const { return left_ == 1; }
+
+  /// Says whether any lane has a segment.
+  __device__ bool advance(bad_offset_note bad) {
+    left_ -= step_;
+    begin = next_begin_;
+    end = next_end_;
+    fetch_next();
+    if (end < begin || end > list_.most_offset) {
+      bad.add(begin > list_.most_offset ? segment() : segment() + 1);
+      begin = end = 0;
+    }
+    return __any_sync(all_lanes, exists());
+  }
+
+private:
+  __device__ void fetch_next() {
+    const auto ahead = [&](int segments) { return list_.address(segments, next_); };
+    next_begin_ = left_ > step_ ? *next_ : 0;
+    next_end_ = left_ > step_ ? *ahead(1) : 0;
+    if (left_ > step_ + tuning::offsets_ahead) prefetch(ahead(tuning::offsets_ahead));
+    next_ = ahead(step_);
+  }
+
+  const segment_list<Offset>& list_;
+  index_t last_;
+  int left_; ///< segments from this one to the last
+  int step_;
+  const Offset* next_;
+  bits next_begin_;
+  bits next_end_;
+};
 
 /// The cuts at both ends of a stretch. Half of the warp looks for each.
 struct stretch_ends {
@@ -45,69 +108,36 @@ struct stretch_ends {
   }
 };
 
-/// Merges a block's states of a segment, which its first lanes bring, with those of the other stretches that split it.
 template <class Out, class Reduction, class Plan, class State>
-__device__ void finish_split_segment(const Reduction& reduction, const Plan& plan, int block, index_t segment,
-                                     const State& state, scratch memory) {
-  const int columns = plan.tiling.columns();
-  const int stretches = plan.list.stretches;
-  const int lane = threadIdx.x;
-  // The clamps matter only for bad offsets.
-  const auto [stretch, panel] = plan.tiling.panels.divide(block);
-  stretch_range range = segment_path(plan.list).stretches_of(segment);
-  range.first = panel * stretches + smaller(larger(range.first, 0), stretch);
-  range.last = panel * stretches + larger(smaller(range.last, stretches - 1), stretch);
-  const index_t first_column = index_t{panel} * columns;
-  finish_stretches(reduction, state, lane < columns ? lane : -1, columns, panel * stretches + stretch, range, memory,
-                   [&](int column, const State& merged) {
-                     if (first_column + column < plan.tiling.across.extent)
-                       write_result<Out>(global_pointer<char>(plan.result(segment, first_column + column)), reduction,
-                                         merged);
-                   });
+__device__ void write_segment(const Reduction& reduction, const Plan& plan, index_t segment, index_t column,
+                              const State& state) {
+  write_result<Out>(plan.out + segment * plan.out_stride[0] + column * plan.out_stride[1], reduction, state);
 }
 
-/// A block's states of the segments at the two ends of its stretch, where those are split.
-template <class State>
-struct split_states {
-  State first;
-  State last;
-};
+/// Finishes the segments of the lanes for which `is_split` holds. The whole warp calls it.
+template <class Out, class Reduction, class Plan, class State>
+__device__ void finish_split_segments(const Reduction& reduction, const Plan& plan, int block, const State& state,
+                                      index_t own_segment, bool is_split, scratch memory) {
+  const int columns = plan.tiling.columns();
+  const int stretches = plan.list.stretches;
+  for (unsigned lanes = __ballot_sync(all_lanes, is_split); lanes != 0;) {
+    const int first_lane = __ffs(lanes) - 1;
+    const index_t segment = __shfl_sync(all_lanes, own_segment, first_lane);
+    const bool is_mine = is_split && own_segment == segment;
+    lanes &= ~__ballot_sync(all_lanes, is_mine);
 
-/// Writes the results of the segments that lie wholly in a stretch.
-template <class Out, class Reduction, class Plan, class Tile, class State = typename Reduction::state>
-__device__ split_states<State> reduce_stretch(const Reduction& reduction, const Plan& plan, const stretch_ends& ends,
-                                              Tile tile, bad_offset_note bad) {
-  auto& ended = *shared_pointer<ended_segments<State>>(shared_start() + workspace_bytes<Reduction>);
-  const index_t first = ends.begin.segment;
-  end_lister lister(plan.list, first, ends.end.segment - first, bad);
-  round_folder folder(reduction, tile, ended, plan.list_room, plan.list.row(first) - tile.origin());
-  State first_state = reduction.identity();
-
-  char* const results = global_pointer<char>(plan.result(first, tile.column_in_source()));
-  const auto write = [&](unsigned segment, const State& state) {
-    write_result<Out>(results + segment * plan.out_stride[0], reduction, state);
-  };
-  const auto write_empty = [&](int batch, unsigned empty) {
-    tile.for_each_in_column(warp_size, [&](int i) {
-      if ((empty >> i & 1) != 0) write(batch + i, reduction.of_nothing());
-    });
-  };
-  segment_round round{0, tile.end(), 0};
-  do {
-    if (round.end == tile.end()) tile.advance();
-    round = lister.fill(ended.ends, plan.list_room, tile, round.end, write_empty);
-    folder.take(round);
-    tile.for_each_in_column(round.count, [&](int place) {
-      const int segment = ended.ends[place].segment;
-      if (segment == 0 && ends.begin.splits_segment) {
-        first_state = folder.state_of(place);
-      } else {
-        write(segment, folder.state_of(place));
-      }
-    });
-    __syncwarp();
-  } while (round.end < tile.last());
-  return {first_state, folder.carry};
+    // The clamps matter only for bad offsets.
+    const auto [stretch, panel] = plan.tiling.panels.divide(block);
+    stretch_range range = segment_path(plan.list).stretches_of(segment);
+    range.first = panel * stretches + smaller(larger(range.first, 0), stretch);
+    range.last = panel * stretches + larger(smaller(range.last, stretches - 1), stretch);
+    const index_t first_column = index_t{panel} * columns;
+    finish_stretches(reduction, state, is_mine ? static_cast<int>(threadIdx.x) - first_lane : -1, columns,
+                     panel * stretches + stretch, range, memory, [&](int column, const State& merged) {
+                       if (first_column + column < plan.tiling.across.extent)
+                         write_segment<Out>(reduction, plan, segment, first_column + column, merged);
+                     });
+  }
 }
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>
@@ -115,22 +145,37 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_warps_on_sm<Re
     reduce_segments_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                            const __grid_constant__ Plan plan, scratch memory) {
   wait_for_previous_kernel();
+  using tile_type = segment_tile<Source, decltype(plan.tiling)>;
   const bad_offset_note bad{memory.tickets};
+
   for_each_block<Policy>(plan.blocks, [&](int block) {
     const auto [stretch, panel] = plan.tiling.panels.divide(block);
     const stretch_ends ends(segment_path(plan.list), stretch);
-    const segment_tile tile(source, plan.tiling, panel, ends.begin.row, ends.end.row,
-                            shared_start() + bytes_before_tile<Reduction>);
-    const auto states = reduce_stretch<Out>(reduction, plan, ends, tile, bad);
+    tile_type tile(source, plan.tiling, panel, ends.begin.row, ends.end.row,
+                   shared_start() + 8 * warp_size * Reduction::workspace_words);
+    const piece_folder<decltype(plan.tiling)::vector_size, Reduction, tile_type> folder(reduction, tile);
+    const index_t last = ends.end.segment + (ends.end.splits_segment ? 1 : 0);
+    const int lanes = plan.tiling.lanes();
+    segment_batches mine(plan.list, last, tile.phase < lanes ? last - ends.begin.segment - tile.phase : 0, lanes);
 
-    // A stretch within one segment has only its last state.
-    const bool splits_first = ends.begin.splits_segment && ends.begin.segment < ends.end.segment;
-#pragma unroll 1
-    for (int side = splits_first ? 0 : 1; side < (ends.end.splits_segment ? 2 : 1); ++side) {
-      auto state = states.last;
-      if (side == 0) state = states.first;
-      finish_split_segment<Out>(reduction, plan, block, side == 0 ? ends.begin.segment : ends.end.segment, state,
-                                memory);
+    for (bool is_first = tile.phase == 0; mine.advance(bad); is_first = false) {
+      // Each lane folds its segment, in as many tiles as the batch reaches into.
+      auto state = reduction.identity();
+      const int begin = tile.nearest(mine.begin);
+      const int end = tile.has_column ? tile.nearest(mine.end) : 0;
+      while (true) {
+        folder.take(state, tile.clip(begin, end, mine.begin));
+        if (!__any_sync(all_lanes, tile.ends_before(end))) break;
+        tile.advance();
+      }
+
+      // It writes the result, unless other stretches have a part of it.
+      const bool is_split = (is_first && ends.begin.splits_segment) || (mine.is_last() && ends.end.splits_segment);
+      if (mine.exists() && tile.has_column && !is_split) {
+        write_segment<Out>(reduction, plan, mine.segment(), tile.column_in_source(),
+                           mine.begin == mine.end ? reduction.of_nothing() : state);
+      }
+      finish_split_segments<Out>(reduction, plan, block, state, mine.segment(), is_split && mine.exists(), memory);
     }
   });
   bad.finish(plan.mail);

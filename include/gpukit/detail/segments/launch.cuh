@@ -25,13 +25,12 @@ void launch_segments(const Reduction& reduction, const Source& source, const arr
   using tiling_type = segment_tiling<n, traits.arrays, traits.rank>;
   using tile_type = segment_tile<Source, tiling_type>;
   using wanted = policy_or<Policy, policy<warp_size, tuning::segment_tile_vectors>>;
-  using ended_type = ended_segments<typename Reduction::state>;
-  constexpr int vectors_each =
-      vectors_that_fit<tile_type>(wanted::unroll, smaller(block_shared_room - bytes_before_tile<Reduction>,
-                                                          2 * wanted::unroll * warp_size * widest_access));
-  constexpr int shared_bytes = bytes_before_tile<Reduction> + tile_type::bytes(vectors_each);
+  constexpr int workspace_bytes = 8 * warp_size * Reduction::workspace_words;
+  constexpr int vectors_each = vectors_that_fit<tile_type>(
+      wanted::unroll, smaller(block_shared_room - workspace_bytes, 2 * wanted::unroll * warp_size * widest_access));
+  constexpr int shared_bytes = workspace_bytes + tile_type::bytes(vectors_each);
   static_assert(shared_bytes <= block_shared_room,
-                "gpukit::reduce_segments needs room in shared memory for 36 elements, some states and a workspace");
+                "gpukit::reduce_segments needs room in shared memory for 36 elements and the workspace of a warp");
   using plan_type = segments_plan<Offset, tiling_type>;
   constexpr auto kernel =
       reduce_segments_kernel<policy<warp_size, 1, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
@@ -39,9 +38,8 @@ void launch_segments(const Reduction& reduction, const Source& source, const arr
   const shape s = source.shape();
   if (traits.rank == 2 && s.extent[1] > max_grid_blocks)
     reject("reduce_segments", "input has shape " + to_string(s) + ", but at most 2^31 - 1 columns are allowed");
-  const tiling_type tiling(s, arrays_of(source).data(), vectors_each, smaller(ended_type::room, warp_size));
+  const tiling_type tiling(s, arrays_of(source).data(), vectors_each);
   const int columns = tiling.columns();
-  const int list_room = (ended_type::room / columns - 1) | 1; // odd, so that columns' states are in different banks
   const int panels = tiling.panels.value();
   const index_t segments = out.shape.extent[0];
   const int end_weight = ceil_div(sizeof(Offset) + columns * sizeof(Out), columns * larger(traits.bytes, 1));
@@ -60,8 +58,7 @@ void launch_segments(const Reduction& reduction, const Source& source, const arr
                         static_cast<cuda::std::make_unsigned_t<Offset>>(most_offset), end_weight, tiling.tile_rows,
                         stretches},
                        stretches * panels,
-                       list_room,
-                       out.address,
+                       reinterpret_cast<char*>(out.address),
                        {out.stride[0], traits.rank == 2 ? out.stride[1] : 0},
                        bad_offset_mail::for_call_on(stream)};
   with_scratch(stream, stretches > 1 ? plan.blocks * scratch_each : 1, [&](scratch memory) {

@@ -23,9 +23,6 @@ constexpr int least_warps_on_sm() {
 #endif
 }
 
-template <class Reduction>
-inline constexpr int workspace_bytes = 8 * warp_size * Reduction::workspace_words;
-
 /// The tickets that stretches leave to their kernel's own use.
 inline constexpr int spare_tickets = 4;
 

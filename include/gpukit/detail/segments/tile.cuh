@@ -2,8 +2,8 @@
 // slot holds one vector that runs down a column. With 3 columns and vectors of 4:
 //
 //     slot      0      1      2      3      4      5     ...     After every eighth slot comes a gap, so that
-//     column    0      1      2      0      1      2             the lanes' shares start in different banks.
-//     rows     0-3    0-3    0-3    4-7    4-7    4-7
+//     column    0      1      2      0      1      2             segments whose lengths are powers of two
+//     rows     0-3    0-3    0-3    4-7    4-7    4-7            start in different banks.
 #pragma once
 
 #include <gpukit/detail/device/fold.cuh>
@@ -28,18 +28,18 @@ struct segment_tiling {
   head_rule head;
   index_t wide_rows; ///< after the head, the rows whose vectors can move by wide accesses
 
-  segment_tiling(const shape& s, const array_info* arrays, int vectors_each, int most_columns) {
+  segment_tiling(const shape& s, const array_info* arrays, int vectors_each) {
     auto axes = axes_of<operands>(s, arrays, Arrays, true);
     if (Rank == 2) across = axes.pop_back();
     down = axes.pop_back();
     if (across.extent > 1) axes.push_back(across);
     const row_cut cut = cut_rows<N>(arrays, Arrays, down, axes);
+    head = cut.head;
     wide_rows = cut.vectors * N;
-    if (wide_rows > 0) head = cut.head; // the columns of a panel must agree on their rows
     // Columns that are contiguous each get a panel. Otherwise panels are about equal, and start on sectors.
     constexpr int in_sector = 8;
-    const index_t even = ceil_div(across.extent, ceil_div(across.extent, most_columns));
-    const index_t widest = across.extent > warp_size ? smaller<index_t>(round_up(even, in_sector), most_columns) : even;
+    const index_t even = ceil_div(across.extent, ceil_div(across.extent, warp_size));
+    const index_t widest = across.extent > warp_size ? round_up(even, in_sector) : even;
     const int columns = wide_rows > 0 ? 1 : widest;
     panel_columns = divisor<int>(columns);
     panels = divisor<int>(ceil_div(across.extent, columns));
@@ -57,6 +57,14 @@ struct segment_tiling {
   }
 };
 
+/// Rows [begin, end) of one column of a tile.
+struct piece {
+  int column;
+  int begin;
+  int end;
+  index_t first_index; ///< that the tile's first row has in the piece's segment
+};
+
 /// A lane's view of its warp's tile. It counts rows from an origin, the start of the stretch's first vector.
 template <class Source, class Tiling>
 class segment_tile {
@@ -67,8 +75,6 @@ class segment_tile {
   static constexpr int operands = Tiling::operands;
 
 public:
-  static constexpr int vector_size = n;
-
   static constexpr int bytes(int vectors_each) {
     return (vectors_each * warp_size + vectors_each * warp_size / slots_between_gaps) * slot_bytes;
   }
@@ -98,36 +104,29 @@ public:
     return smaller<Unsigned>(larger<Unsigned>(row, origin_ + begin_) - origin_, last_);
   }
 
-  [[nodiscard]] __device__ index_t origin() const { return origin_; }
-  [[nodiscard]] __device__ int end() const { return end_; }
-  [[nodiscard]] __device__ int last() const { return last_; }
-  [[nodiscard]] __device__ int columns() const { return tiling_.columns(); }
-  [[nodiscard]] __device__ int lanes() const { return tiling_.lanes(); }
+  [[nodiscard]] __device__ bool ends_before(int row) const { return end_ < row; }
 
-  /// For the lanes of a column to cover this many rows.
-  [[nodiscard]] __device__ int vectors_each(unsigned rows) const { return tiling_.share((rows + n - 1) / n, 0); }
-
-  /// The lanes of each column take the numbers below `count` in turn.
-  template <class Visit>
-  __device__ void for_each_in_column(int count, Visit visit) const {
-#pragma unroll 1
-    for (int i = phase; has_column && i < count; i += lanes()) visit(i);
+  /// The part that is here of the rows [begin, end) of this lane's column, in a segment that starts at `start`.
+  [[nodiscard]] __device__ piece clip(int begin, int end, index_t start) const {
+    return {column, larger(begin, begin_) - first(), smaller(end, end_) - first(), origin_ + first() - start};
   }
 
-  /// Loads the next rows. Other lanes may read them after a barrier.
+  /// Loads the next rows. The whole warp calls it.
   __device__ void advance() {
     begin_ = end_;
     end_ = smaller(first() + tiling_.tile_rows, last_);
+    __syncwarp();
     if (has_column) load();
+    __syncwarp();
   }
 
-  /// Count elements of this lane's column that lie in one vector, or that are whole vectors.
+  /// Count elements that lie in one vector, or that are whole vectors.
   template <int Count>
-  [[nodiscard]] __device__ vec<element, Count> read(int row) const {
+  [[nodiscard]] __device__ vec<element, Count> read(int in_column, int row) const {
     if constexpr (Count <= n) {
-      return load_vector<element, Count>(slot(row - first()) + (row & (n - Count)) * sizeof(element));
+      return load_vector<element, Count>(slot(in_column, row) + (row & (n - Count)) * sizeof(element));
     } else {
-      const auto half = [&](int i) { return read<Count / 2>(row + i * Count / 2); };
+      const auto half = [&](int i) { return read<Count / 2>(in_column, row + i * Count / 2); };
       return from_bits<vec<element, Count>>(evaluate<2>(half));
     }
   }
@@ -141,8 +140,8 @@ private:
   /// The row of the tile's first slot.
   [[nodiscard]] __device__ int first() const { return begin_ & -n; }
 
-  [[nodiscard]] __device__ char* slot(unsigned row) const {
-    const unsigned number = row / n * tiling_.columns() + column;
+  [[nodiscard]] __device__ char* slot(int in_column, unsigned row) const {
+    const unsigned number = row / n * tiling_.columns() + in_column;
     return shared_pointer<char>(shared_ + (number + number / slots_between_gaps) * slot_bytes);
   }
 
@@ -169,7 +168,7 @@ private:
 #pragma unroll 1
     for (int i = phase; i < leading + end_ - whole_end; i += tiling_.lanes()) {
       const int row = i < leading ? begin_ + i : whole_end + i - leading;
-      copy_into<element>(slot(row - first()) + (row & (n - 1)) * sizeof(element),
+      copy_into<element>(slot(column, row - first()) + (row & (n - 1)) * sizeof(element),
                          read_element(source_, strided_cursor<1, aligned::element, operands>{place_of(row), {}}));
     }
   }
@@ -191,7 +190,7 @@ private:
         return found;
       };
       take_full_batch<Unroll, lead_operand>(source_, at, [&](const auto& elements, const auto& where, int) {
-        store_vector(slot(where.row), packed<element, n>(elements));
+        store_vector(slot(column, where.row), packed<element, n>(elements));
       });
     }
   }

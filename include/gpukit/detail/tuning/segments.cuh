@@ -18,14 +18,8 @@ inline constexpr int segment_tile_vectors = 8;
 inline constexpr int segment_bytes_in_flight = 128;
 inline constexpr int segment_gather_strips = 2;
 
-/// Shared memory for the ends and states of a round, so that it and the tile still let 24 warps onto an SM. Large
-/// states may take more, to have one for each lane. [short segments]
-inline constexpr int segment_list_bytes = 3 << 10;
-inline constexpr int large_segment_states_bytes = 8 << 10;
-
-/// Below this mean length, lanes with different pieces would spend longer waiting for each other than wide reads save.
-/// [segments]
-inline constexpr int stepped_segment_rows = 64;
+/// One lane folds a piece of up to this many vectors. Longer ones would keep the other lanes waiting. [segments]
+inline constexpr int lone_piece_vectors = 16;
 
 /// Offsets are asked into the cache this many segments ahead. [segments, mostly empty]
 inline constexpr int offsets_ahead = 512;
