@@ -30,6 +30,11 @@ TYPES |= {"f16": "float16", "bf16": "bfloat16", "f32": "float32"}
 TYPES |= {"u16": "float16", "u32": "float32"}  # only ever moved, so any type of their width serves
 
 
+def unit(work: Work) -> float:
+    """Scales data below 1 where it goes into exponentials, whose subnormal results would slow a peer's division."""
+    return 0.01 if work.operation in FUSED else 1
+
+
 def median_microseconds(turn: Callable[[], float]) -> float:
     """A peer that is very slow gets only one turn after warming up."""
     turn()
@@ -61,7 +66,8 @@ def time_torch(work: Work, compiles: bool) -> float:
     import torch
 
     def drawn(*shape: int) -> Any:
-        return torch.randint(1, 100, shape, dtype=getattr(torch, TYPES[work.type]), device="cuda")
+        dtype = getattr(torch, TYPES[work.type])
+        return (torch.randint(1, 100, shape, dtype=torch.int8, device="cuda") * unit(work)).to(dtype)
 
     check_torch_style(work)
     x = [drawn(size) for size in work.shape] if work.operation == "norms" else drawn(*work.shape)
@@ -89,9 +95,9 @@ def time_jax(work: Work) -> float:
     import jax
 
     def drawn(*shape: int) -> Any:
-        return jax.jit(lambda key: (jax.random.bits(key, shape, "uint8") % 100).astype(TYPES[work.type]))(key)
+        return jax.jit(lambda key: (jax.random.bits(key, shape, "uint8") % 100 * unit(work)).astype(dtype))(key)
 
-    key = jax.random.key(1)
+    key, dtype = jax.random.key(1), TYPES[work.type]
     gain = drawn(work.shape[-1]) if work.operation in FUSED else 0
     start = partial(jax.jit(numpy_style(work, jax.numpy)), drawn(*work.shape), gain, gain)
     return median_microseconds(partial(host_turn, start, jax.block_until_ready))

@@ -68,8 +68,15 @@ at::Tensor permute(const at::Tensor& in, at::IntArrayRef axes) {
   return out;
 }
 
+/// PyTorch builds extensions without the conversions of __half.
+__host__ __device__ float as_float(__half x) { return __half2float(x); }
+__host__ __device__ float as_float(float x) { return x; }
+
 struct share_of_total {
-  __device__ float operator()(float x, gpukit::logsumexp_result<float> r) const { return __expf(x - r.max) / r.sum; }
+  template <class T>
+  __device__ float operator()(T x, gpukit::logsumexp_result<float> r) const {
+    return __expf(as_float(x) - r.max) / r.sum;
+  }
 };
 
 at::Tensor softmax(const at::Tensor& in, std::int64_t axis) {
@@ -101,7 +108,10 @@ at::Tensor segment_max(const at::Tensor& in, const at::Tensor& offsets) {
 }
 
 struct square {
-  __host__ __device__ float operator()(float x) const { return x * x; }
+  template <class T>
+  __host__ __device__ float operator()(T x) const {
+    return as_float(x) * as_float(x);
+  }
 };
 
 /// The sum of squares of each tensor in a list, in one launch. A concat takes contiguous arrays, so others are copied.
