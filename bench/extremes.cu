@@ -65,7 +65,7 @@ void race_arg(const std::string& group, std::int64_t bytes, const std::string& d
     const auto [low, high] = gpukit::argminmax(view(in[0], n), stream());
     const std::int64_t first = download(reinterpret_cast<gpukit::arg_result<T>*>(out)).index;
     require(high.index == download(peer).index && first == (std::is_same_v<Op, ops::argmax> ? high.index : low.index));
-    const bool is_plain = std::is_same_v<Op, ops::argmax> && data.rfind("random", 0) == 0;
+    const bool is_plain = std::is_same_v<Op, ops::argmax> && data.starts_with("random");
     r.run({{"gpukit", ours}, {"CUB ArgMax", theirs}}, is_plain ? work{"argmax", type_text<T>(), {n}, {0}} : work{});
   });
 }

@@ -203,9 +203,9 @@ int main(int argc, char** argv) try {
   for (const std::string& argument : std::vector<std::string>(argv + 1, argv + argc)) {
     if (argument == "--random") {
       draws = 1;
-    } else if (argument.rfind("--random=", 0) == 0) {
+    } else if (argument.starts_with("--random=")) {
       draws = std::stoi(argument.substr(argument.find('=') + 1));
-    } else if (argument.rfind("--seed=", 0) == 0) {
+    } else if (argument.starts_with("--seed=")) {
       bench::random().seed(std::stoull(argument.substr(argument.find('=') + 1)));
     } else {
       throw std::invalid_argument("unknown argument " + argument);
