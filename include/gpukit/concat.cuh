@@ -16,7 +16,8 @@ GPUKIT_BEGIN_NAMESPACE
 /// not of the data. Unless the elements are const, it is also an output.
 template <class Arrays>
 auto concat(Arrays&& arrays) {
-  using view_type = decltype(detail::as_view(*std::begin(arrays)));
+  // nvcc 12.4 garbles the names of members of a decltype here.
+  using view_type = cuda::std::remove_cv_t<decltype(detail::as_view(*std::begin(arrays)))>;
   using element = typename view_type::value_type;
   const detail::concat_source<element> all(
       std::make_shared<const detail::array_list>(int{sizeof(element)}, [&](auto visit) {
