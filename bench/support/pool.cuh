@@ -85,6 +85,7 @@ std::string type_text() {
   if (std::is_same_v<T, bool>) return "bool";
   if (std::is_same_v<T, __nv_bfloat16>) return "bf16";
   const char* integer = std::is_signed_v<T> ? "i" : "u";
+  // With operator+, GCC 12 warns of an overlap that is not there.
   return std::string(is_real<T> ? "f" : integer).append(std::to_string(8 * sizeof(T)));
 }
 
