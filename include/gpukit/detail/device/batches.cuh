@@ -30,11 +30,12 @@ __device__ void take_batch(const Source& source, index_t first, int spacing, ind
     at[i] = locate(first + i * spacing);
     ::new (&loads[i].value) fetched(source.template fetch<Operand>(at[i]));
   }
-  // Seeing the same conditions twice, the compiler would put some of the loads after the first vector's work.
+  // Seeing the same conditions twice, the compiler would put some of the loads after the first vector's work. So it
+  // would if that work had no condition.
   const int still_reach = opaque(reach);
 #pragma unroll
   for (int i = 0; i < Unroll; ++i) {
-    if (i > 0 && i * spacing >= still_reach) break;
+    if (Unroll > 1 && i * spacing >= still_reach) break;
     consume(source.unpack(loads[i].value), at[i], i);
   }
 }
