@@ -201,11 +201,19 @@ __device__ typename Reduction::state fold_walk(const Reduction& reduction, const
   const index_t pages_each = ceil_div(walk.map.pages, me.teams * me.members / lanes);
   const index_t first = (me.team * me.members + me.member) / lanes * pages_each;
   const team_place in_warp{me.member % lanes, lanes, 0, 1};
-  auto state = reduction.identity();
-  walk.for_each_part(first, first + pages_each, [&](const auto& part) {
-    state = reduction.merge(state, fold_walk<Unroll, IndexOperand>(reduction, source, part, in_warp, words));
-  });
-  return state;
+  if constexpr (Reduction::ordered) {
+    auto state = reduction.identity();
+    walk.for_each_part(first, first + pages_each, [&](const auto& part) {
+      state = reduction.merge(state, fold_walk<Unroll, IndexOperand>(reduction, source, part, in_warp, words));
+    });
+    return state;
+  } else { // a workspace is costly to start and settle, so one serves all the arrays
+    auto running = reduction.start(words);
+    walk.for_each_part(first, first + pages_each, [&](const auto& part) {
+      for_each_in_walk<Unroll, lead_operand>(source, part, in_warp, taking_into<IndexOperand>(running, reduction));
+    });
+    return reduction.settle(running);
+  }
 }
 
 } // namespace detail
