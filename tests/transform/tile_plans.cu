@@ -36,11 +36,18 @@ array_info placed(const test::layout<>& where, int number, int bytes) {
 /// Each byte of shared memory holds the address that it was loaded from, or is meant for.
 class simulation {
 public:
-  simulation(const cuda::std::array<array_info, arrays>& all, const tile_request& request) : arrays_(all) {
+  simulation(const cuda::std::array<array_info, arrays>& all, const tile_request& request, int earlier_shift = 0)
+      : arrays_(all) {
     const auto axes =
         merged(sorted_by_stride(axes_of<1 + arrays>(all[0].shape, all.data(), arrays, true), lead_operand));
     if (axes.rank == 0) return;
-    require(tiled_planner<arrays, test::drawn_rank>(axes, all.data(), 1, request).plan(plan), "no tile fits");
+    // The call before had the same layouts, with an input further on. Its plan is kept if that was by whole sectors.
+    auto earlier = all;
+    earlier[1].address += earlier_shift;
+    latest_tiled_plan<arrays, test::drawn_rank>::for_call(axes, earlier.data(), 1, request);
+    const plan_type* found = latest_tiled_plan<arrays, test::drawn_rank>::for_call(axes, all.data(), 1, request);
+    require(found != nullptr, "no tile fits");
+    plan = *found;
     require(plan.shared_bytes <= request.most_bytes, "a tile is too large");
     for (int a = 0; a < arrays; ++a) {
       uses_[a].resize(all[a].span_bytes(), outside);
@@ -139,7 +146,7 @@ TEST_CASE("tiles compute each element from its own inputs, write it once, and to
       request = {request.threads, 1 + static_cast<int>(d.below(70)), 1 + static_cast<int>(d.below(70)), 8192};
     CAPTURE(out.text(), in.text(), repeated.text());
     const simulation done({placed(out, 0, any_width()), placed(in, 1, any_width()), placed(repeated, 2, any_width())},
-                          request);
+                          request, static_cast<int>(d.pick({0, 16, 32, 48, 96, 4096})));
     CHECK(done.plan.grid.tiles <= test::product(extents));
   });
 }

@@ -27,9 +27,8 @@ public:
     first_ = {origin - back, {shared + array.shared_at(origin) - back}};
     end_ = run_bytes_;
     if constexpr (Way == direction::in) {
-      const auto address = static_cast<std::uintptr_t>(origin);
       const bool is_at_an_end = ((tile.is_first | tile.is_last) & array.gapped_axis_bit) != 0;
-      slack_ = !is_at_an_end && address >= array.first_safe && address <= array.last_safe ? chunk_bytes - 1 : 0;
+      slack_ = !is_at_an_end && origin - array.first_safe < array.safe_bytes ? chunk_bytes - 1 : 0;
     } else if (array.own_bytes > 0) {
       begin_rounding_ = (tile.is_first & array.top.bit) != 0 ? 0 : sector_bytes - 1;
       end_rounding_ = (tile.is_last & array.top.bit) != 0 ? 0 : sector_bytes - 1;

@@ -211,21 +211,23 @@ private:
   template <int Rank>
   void find_safe_tiles(int a, staged_array<Rank>& staged) const {
     const array_info& array = shape.arrays[a];
-    staged.first_safe = staged.last_safe = 0;
+    staged.first_safe = staged.safe_bytes = 0;
     staged.gapped_axis_bit = 0;
     if (!facts_[a].reads_past_ends) return;
     if (const int d = facts_[a].cut_axis; d >= 0) {
       const int beyond_others = along[d].last_extent - (extent(d) - shape.extent[d]); // a halo reaches into the last
-      if (beyond_others * shape.spacing(a, d) >= chunk_bytes) staged.last_safe = UINTPTR_MAX; // any origin will do
+      if (beyond_others * shape.spacing(a, d) >= chunk_bytes) staged.safe_bytes = UINTPTR_MAX; // any origin will do
       staged.gapped_axis_bit = along[d].bit;
       return;
     }
-    staged.first_safe = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);
-    staged.last_safe = (array.lowest() + array.span_bytes()) / chunk_bytes * chunk_bytes - array.element_bytes;
+    index_t first = round_up(static_cast<index_t>(array.lowest()), chunk_bytes);
+    index_t last = (array.lowest() + array.span_bytes()) / chunk_bytes * chunk_bytes - array.element_bytes;
     for (const int d : shape.memory_order[a]) {
       const index_t reach = (extent(d) - 1) * shape.stride(a, d);
-      (reach < 0 ? staged.first_safe : staged.last_safe) -= reach;
+      (reach < 0 ? first : last) -= reach;
     }
+    staged.first_safe = first;
+    staged.safe_bytes = larger<index_t>(last - first + 1, 0);
   }
 
   int outputs_;

@@ -170,7 +170,7 @@ struct staged_array {
   /// An input is read by whole chunks, past the ends of runs, where that stays within it. Without gaps, that is if the
   /// tile's origin is in this range. With gaps, it is unless the tile is first or last along the axis with this bit.
   std::uintptr_t first_safe;
-  std::uintptr_t last_safe;
+  std::uintptr_t safe_bytes;
   unsigned gapped_axis_bit;
 
   /// A sector that two blocks each write a part of costs a read of memory. So the tiles of an output overlap by a halo,

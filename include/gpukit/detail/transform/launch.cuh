@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpukit/detail/transform/direct.cuh>
+#include <gpukit/detail/transform/latest_plan.cuh>
 #include <gpukit/detail/transform/tiled.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -62,13 +63,12 @@ void launch_transform(const Target& target, const Source& source, const known_st
     const bool wants_tiles =
         chosen::request.input_run > 0 || (axes.size() >= tuning::elements_for_tiles &&
                                           !rows_agree<traits.vector_size()>(axes, arrays.data(), traits.full_arrays()));
-    using plan_type = tiled_plan<traits.arrays, traits.rank>;
-    if (plan_type plan;
-        wants_tiles && axes.rank > 0 &&
-        tiled_planner<traits.arrays, traits.rank>(axes, arrays.data(), outputs, chosen::request).plan(plan)) {
+    using latest = latest_tiled_plan<traits.arrays, traits.rank>;
+    if (const auto* plan =
+            wants_tiles && axes.rank > 0 ? latest::for_call(axes, arrays.data(), outputs, chosen::request) : nullptr) {
       using tiled = typename chosen::tiled;
-      return launch<tiled_transform_kernel<tiled, Target, Source, plan_type>>(
-          {limited_grid<tiled>(plan.grid.tiles), tiled::threads, plan.shared_bytes}, stream, plan, target, source);
+      return launch<tiled_transform_kernel<tiled, Target, Source, tiled_plan<traits.arrays, traits.rank>>>(
+          {limited_grid<tiled>(plan->grid.tiles), tiled::threads, plan->shared_bytes}, stream, *plan, target, source);
     }
   }
   using direct = direct_policy<typename chosen::direct, Source, traits.vector_size(), (traits.concats > 0)>;
