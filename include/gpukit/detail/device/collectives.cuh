@@ -21,14 +21,15 @@ __device__ T shuffle(const T& x, ShuffleWord shuffle_word) {
   return from_bits<T>(padded);
 }
 
-/// Folds each run of `lanes` lanes, a power of two, into its first lane, in lane order. The whole warp calls it.
+/// Folds each run of `lanes` lanes, a power of two, into its first lane, in lane order. The lanes of a run are
+/// `spacing` apart. The whole warp calls it.
 template <class T, class Combine>
-__device__ T fold_lanes(T x, Combine combine, int lanes) {
+__device__ T fold_lanes(T x, Combine combine, int lanes, int spacing = 1) {
 #pragma unroll sizeof(T) <= tuning::unrolled_state_bytes ? 5 : 1
   for (int step = 0; step < 5; ++step) {
     const int distance = 1 << step;
     if (distance >= lanes) break;
-    x = combine(x, shuffle(x, [=](unsigned word) { return __shfl_down_sync(all_lanes, word, distance); }));
+    x = combine(x, shuffle(x, [=](unsigned word) { return __shfl_down_sync(all_lanes, word, distance * spacing); }));
   }
   return x;
 }

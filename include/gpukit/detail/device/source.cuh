@@ -201,6 +201,13 @@ struct array_source {
       return singly();
     } else if constexpr (Cursor::alignment == aligned::lead && Operand == lead_operand) {
       return load_vector<stored, n>(first);
+    } else if constexpr (Cursor::alignment == aligned::within) {
+      if constexpr (Cursor::is_flat && Operand == lead_operand && alignof(T) >= traits.grain) {
+        return load_vector<stored, n>(first);
+      } else {
+        return at.step(Operand, sizeof(T)) == sizeof(T) && is_wide<stored, n>(first) ? load_vector<stored, n>(first)
+                                                                                     : packed<stored, n>(singly());
+      }
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
       return load_by_words<stored, n>(first);
     } else if constexpr (Cursor::is_flat || shifts_when_strided) {

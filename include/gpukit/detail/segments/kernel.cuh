@@ -1,5 +1,4 @@
-// Reduces unequal segments. A warp goes through its stretch with a tile of rows and a batch of segments, one for each
-// lane of a column, and each time moves on whichever of the two ends first.
+// Reduces unequal segments. A warp goes through its stretch in batches, of one segment for each group of its lanes.
 #pragma once
 
 #include <gpukit/detail/runtime/bad_offsets.cuh>
@@ -9,9 +8,9 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-template <class Offset, class Tiling>
+template <class Offset, class Panels>
 struct segments_plan {
-  Tiling tiling;
+  Panels panels;
   segment_list<Offset> list;
   int blocks; ///< one for each stretch of each panel
   char* out;
@@ -20,23 +19,32 @@ struct segments_plan {
 };
 
 /// The first bad offset that any block has seen, in the spare tickets. It is kept inverted, since those rest at zero.
+/// The first ticket counts the blocks that have ended, and has a flag for the note, so that good calls need no fence.
 struct bad_offset_note {
+  static constexpr unsigned flag = 1U << 31;
   unsigned* tickets;
 
   [[nodiscard]] __device__ unsigned long long* inverted() const {
     return reinterpret_cast<unsigned long long*>(tickets + 2);
   }
-  __device__ void add(index_t index) const { atomicMax(inverted(), ~index); }
+
+  __device__ void add(index_t index) const {
+    atomicMax(inverted(), ~index);
+    atomicOr(tickets, flag);
+    __threadfence();
+  }
 
   /// The last block mails it. Blocks may then have disagreed on who splits a segment, and left tickets undrawn.
   __device__ void finish(const bad_offset_mail& mail) const {
-    __syncthreads();
-    if (!arrives_last(tickets, gridDim.x)) return;
-    const auto noted = *static_cast<volatile unsigned long long*>(inverted());
-    if (noted == 0) return;
-    __syncthreads();
-    if (threadIdx.x == 0) mail.send(~noted);
-    for (int i = threadIdx.x; i < scratch_tickets; i += warp_size) tickets[i] = 0;
+    __syncwarp();
+    const unsigned earlier = __shfl_sync(all_lanes, threadIdx.x == 0 ? atomicAdd(tickets, 1) : 0, 0);
+    if ((earlier & ~flag) != gridDim.x - 1) return;
+    if ((earlier & flag) != 0) {
+      __threadfence();
+      if (threadIdx.x == 0) mail.send(~atomicExch(inverted(), 0));
+      for (int i = spare_tickets + threadIdx.x; i < scratch_tickets; i += warp_size) tickets[i] = 0;
+    }
+    if (threadIdx.x == 0) *tickets = 0;
   }
 };
 
@@ -59,24 +67,24 @@ public:
   [[nodiscard]] __device__ bool exists() const { return left_ > 0; }
   [[nodiscard]] __device__ bool is_last() const { return left_ == 1; }
 
-  /// Says whether any lane has a segment.
-  __device__ bool advance(bad_offset_note bad) {
+  /// Says whether to go on. A bad offset ends the stretch, whose rows might otherwise be read again for each one.
+  __device__ bool advance() {
     left_ -= step_;
     begin = next_begin_;
     end = next_end_;
     fetch_next();
-    if (end < begin || end > list_.most_offset) {
-      bad.add(begin > list_.most_offset ? segment() : segment() + 1);
-      begin = end = 0;
-    }
-    return __any_sync(all_lanes, exists());
+    const bool all_are_good = __all_sync(all_lanes, !is_bad());
+    return __any_sync(all_lanes, exists()) && all_are_good;
   }
+
+  [[nodiscard]] __device__ bool is_bad() const { return end < begin || end > list_.most_offset; }
+  [[nodiscard]] __device__ index_t bad_offset() const { return begin > list_.most_offset ? segment() : segment() + 1; }
 
 private:
   __device__ void fetch_next() {
     const auto ahead = [&](int segments) { return list_.address(segments, next_); };
-    next_begin_ = left_ > step_ ? *next_ : 0;
-    next_end_ = left_ > step_ ? *ahead(1) : 0;
+    next_begin_ = left_ > step_ ? *next_ : list_.most_offset;
+    next_end_ = left_ > step_ ? *ahead(1) : list_.most_offset;
     if (left_ > step_ + tuning::offsets_ahead) prefetch(ahead(tuning::offsets_ahead));
     next_ = ahead(step_);
   }
@@ -118,7 +126,7 @@ __device__ void write_segment(const Reduction& reduction, const Plan& plan, inde
 template <class Out, class Reduction, class Plan, class State>
 __device__ void finish_split_segments(const Reduction& reduction, const Plan& plan, int block, const State& state,
                                       index_t own_segment, bool is_split, scratch memory) {
-  const int columns = plan.tiling.columns();
+  const int columns = plan.panels.columns();
   const int stretches = plan.list.stretches;
   for (unsigned lanes = __ballot_sync(all_lanes, is_split); lanes != 0;) {
     const int first_lane = __ffs(lanes) - 1;
@@ -127,14 +135,14 @@ __device__ void finish_split_segments(const Reduction& reduction, const Plan& pl
     lanes &= ~__ballot_sync(all_lanes, is_mine);
 
     // The clamps matter only for bad offsets.
-    const auto [stretch, panel] = plan.tiling.panels.divide(block);
+    const auto [stretch, panel] = plan.panels.count.divide(block);
     stretch_range range = segment_path(plan.list).stretches_of(segment);
     range.first = panel * stretches + smaller(larger(range.first, 0), stretch);
     range.last = panel * stretches + larger(smaller(range.last, stretches - 1), stretch);
     const index_t first_column = index_t{panel} * columns;
     finish_stretches(reduction, state, is_mine ? static_cast<int>(threadIdx.x) - first_lane : -1, columns,
                      panel * stretches + stretch, range, memory, [&](int column, const State& merged) {
-                       if (first_column + column < plan.tiling.across.extent)
+                       if (first_column + column < plan.panels.across.extent)
                          write_segment<Out>(reduction, plan, segment, first_column + column, merged);
                      });
   }
@@ -145,38 +153,32 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_warps_on_sm<Re
     reduce_segments_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                            const __grid_constant__ Plan plan, scratch memory) {
   wait_for_previous_kernel();
-  using tile_type = segment_tile<Source, decltype(plan.tiling)>;
   const bad_offset_note bad{memory.tickets};
 
   for_each_block<Policy>(plan.blocks, [&](int block) {
-    const auto [stretch, panel] = plan.tiling.panels.divide(block);
+    const auto [stretch, panel] = plan.panels.count.divide(block);
     const stretch_ends ends(segment_path(plan.list), stretch);
-    tile_type tile(source, plan.tiling, panel, ends.begin.row, ends.end.row,
-                   shared_start() + 8 * warp_size * Reduction::workspace_words);
-    const piece_folder<decltype(plan.tiling)::vector_size, Reduction, tile_type> folder(reduction, tile);
+    stretch_reader reader(source, plan.panels, panel, ends.begin.row, ends.end.row);
+    const piece_folder<Policy::unroll, Reduction, Source, decltype(plan.panels)> folder(reduction, reader);
     const index_t last = ends.end.segment + (ends.end.splits_segment ? 1 : 0);
-    const int lanes = plan.tiling.lanes();
-    segment_batches mine(plan.list, last, tile.phase < lanes ? last - ends.begin.segment - tile.phase : 0, lanes);
+    const int groups = plan.panels.groups();
+    segment_batches mine(plan.list, last, reader.group < groups ? last - ends.begin.segment - reader.group : 0, groups);
 
-    for (bool is_first = tile.phase == 0; mine.advance(bad); is_first = false) {
-      // Each lane folds its segment, in as many tiles as the batch reaches into.
-      auto state = reduction.identity();
-      const int begin = tile.nearest(mine.begin);
-      const int end = tile.has_column ? tile.nearest(mine.end) : 0;
-      while (true) {
-        folder.take(state, tile.clip(begin, end, mine.begin));
-        if (!__any_sync(all_lanes, tile.ends_before(end))) break;
-        tile.advance();
-      }
+    for (bool is_first = reader.group == 0; mine.advance(); is_first = false) {
+      // Each lane gets the state of its column, for the piece of its segment that is in this stretch.
+      const int begin = reader.nearest(mine.begin);
+      const int end = reader.has_column ? reader.nearest(mine.end) : begin;
+      const auto state = folder.fold_batch({begin, end, reader.index_of_origin(mine.begin)});
 
       // It writes the result, unless other stretches have a part of it.
       const bool is_split = (is_first && ends.begin.splits_segment) || (mine.is_last() && ends.end.splits_segment);
-      if (mine.exists() && tile.has_column && !is_split) {
-        write_segment<Out>(reduction, plan, mine.segment(), tile.column_in_source(),
+      if (mine.exists() && reader.has_column && !is_split) {
+        write_segment<Out>(reduction, plan, mine.segment(), reader.column_in_source(),
                            mine.begin == mine.end ? reduction.of_nothing() : state);
       }
       finish_split_segments<Out>(reduction, plan, block, state, mine.segment(), is_split && mine.exists(), memory);
     }
+    if (mine.is_bad()) bad.add(mine.bad_offset());
   });
   bad.finish(plan.mail);
 }

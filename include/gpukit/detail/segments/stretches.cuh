@@ -23,6 +23,9 @@ constexpr int least_warps_on_sm() {
 #endif
 }
 
+/// The base-2 logarithm, rounded down; -1 for 0.
+__device__ inline int top_bit(int n) { return 31 - __clz(n); }
+
 /// The tickets that stretches leave to their kernel's own use.
 inline constexpr int spare_tickets = 4;
 
@@ -42,7 +45,7 @@ __device__ void finish_stretches(const Reduction& reduction, const State& state,
   // The next split result starts no earlier than this one's last stretch, so twice the first keeps their states apart.
   const split_place me{2 * range.first, stretch - range.first, range.last - range.first + 1, results,
                        spare_tickets + range.first};
-  const int lane_bits = 31 - __clz(warp_size / results);
+  const int lane_bits = top_bit(warp_size / results);
   finish_splits<State>({}, me, tuning::lane_fan_in_bits + lane_bits, memory,
                        [&](const state_table<State>& table, State* destination) {
                          const auto emit = [&](int result, const State& merged) {

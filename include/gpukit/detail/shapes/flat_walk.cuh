@@ -21,6 +21,7 @@ inline constexpr int lead_operand = 1; // the array that vectors are aligned for
 enum class aligned : std::uint8_t {
   element, ///< loose elements, with only their type's alignment
   lead,    ///< a vector, aligned in the leading array; the others may be read a little beyond it
+  within,  ///< a vector with any steps, aligned in a leading array that allows it; nothing beyond it is read
   staged,  ///< loose elements of a tile in shared memory
   held,    ///< a vector at any address, which the cursor itself loads, since its thread holds a copy
   nowhere, ///< a vector of contiguous arrays, read by words; any may be read a little beyond it

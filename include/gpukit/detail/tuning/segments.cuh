@@ -10,22 +10,33 @@ namespace detail::tuning {
 /// [segments]
 inline constexpr int lone_warps_on_sm = 24;
 
-/// Vectors of a tile for each lane. Shared memory holds as many such tiles as an SM has warps. [segments]
-inline constexpr int segment_tile_vectors = 8;
+/// For each lane, where a column is read by wide accesses. [segments]
+inline constexpr int segment_bytes_in_flight = 64;
 
-/// For each lane, while a tile is loaded by wide accesses; and, in strips of loose elements, while it is gathered.
-/// [segments; segments of rows]
-inline constexpr int segment_bytes_in_flight = 128;
-inline constexpr int segment_gather_strips = 2;
+/// Where it is gathered, the rows of a vector and the vectors of a batch. [segments of rows]
+inline constexpr int gathered_rows = 8;
+inline constexpr int gathered_vectors = 2;
 
-/// One lane folds a piece of up to this many vectors. Longer ones would keep the other lanes waiting. [segments]
-inline constexpr int lone_piece_vectors = 16;
+/// A group folds a piece alone if it has at most this many vectors more than twice the batch's mean. From a mean of the
+/// second number on, it is this many in all, since teams then read longer runs. [segments, power law; 0 to 300]
+inline constexpr int lone_piece_vectors = 4;
+inline constexpr int lone_mean_vectors = 20;
+
+/// A team grows for as long as each member still has this many vectors. [segments, 0 to 2000]
+inline constexpr int member_vectors = 8;
+
+/// Lines that are asked into the cache: so many past a batch's end, and at most so many from its start, which leaves
+/// the cache room for all warps. [segments]
+inline constexpr int lines_ahead = 16;
+inline constexpr int most_lines_asked = 64;
+
+/// In vectors for each lane: the shortest stretch, so that small calls still have many warps; and the longest segment
+/// that takes less time whole than split. [small segments]
+inline constexpr int least_stretch_vectors = 2;
+inline constexpr int whole_segment_vectors = 16;
 
 /// Offsets are asked into the cache this many segments ahead. [segments, mostly empty]
 inline constexpr int offsets_ahead = 512;
-
-/// A stretch takes at least this share of a tile. Smaller calls then still have many warps. [small segments]
-inline constexpr int stretches_in_tile = 4;
 
 /// Each thread of a transform first looks up its array, so it takes more than it does of a plain one. [concat]
 inline constexpr int concat_threads = 256;

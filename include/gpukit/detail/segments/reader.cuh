@@ -1,0 +1,140 @@
+// How a warp reads its stretch, straight from memory. It has a panel of the columns, and its lanes form groups with one
+// lane for each of those. With 3 columns there are 10 groups, and two lanes are idle:
+//
+//     lane      0 1 2   3 4 5   ...   27 28 29        A vector runs down a column, so the lanes
+//     column    0 1 2   0 1 2          0  1  2        of a group read neighbouring elements.
+//     group       0       1               9
+#pragma once
+
+#include <gpukit/detail/device/fold.cuh>
+#include <gpukit/detail/segments/stretches.cuh>
+
+GPUKIT_BEGIN_NAMESPACE
+namespace detail {
+
+/// How warps cover a source of one or two axes. `Wide` vectors are aligned for the leading array, and others gathered.
+template <class Source, int N, bool Wide>
+struct segment_panels {
+  static constexpr int vector_size = N;
+  static constexpr bool is_wide = Wide;
+  static constexpr bool has_one_column = Wide || Source::traits.rank == 1;
+  static constexpr int operands = 1 + Source::traits.arrays;
+  static constexpr int full_arrays = Source::traits.full_arrays();
+
+  axis<operands> down;
+  axis<operands> across{1, {}};
+  divisor<int> count;
+  divisor<int> panel_columns;
+  int panel_groups;
+  head_rule head;
+  std::uintptr_t addresses[larger(full_arrays, 1)]{};
+  int rows_in_line = cache_line_bytes; ///< in the array that has the fewest
+
+  segment_panels(const shape& s, const array_info* arrays) {
+    auto axes = axes_of<operands>(s, arrays, operands - 1, true);
+    if (Source::traits.rank == 2) across = axes.pop_back();
+    down = axes.pop_back();
+    if (Wide && operands > 1) head = head_rule(arrays[0], N, 0);
+    for (int a = 0; a < full_arrays; ++a) {
+      addresses[a] = arrays[a].address;
+      const index_t row_bytes = larger<index_t>(magnitude(arrays[a].stride[0]), 1);
+      rows_in_line = smaller<index_t>(rows_in_line, larger<index_t>(cache_line_bytes / row_bytes, 1));
+    }
+    // Panels are about equal, and start on sectors.
+    constexpr int in_sector = 8;
+    const index_t even = ceil_div(across.extent, ceil_div(across.extent, warp_size));
+    const index_t widest = across.extent > warp_size ? round_up(even, in_sector) : even;
+    panel_columns = divisor<int>(has_one_column ? 1 : widest);
+    count = divisor<int>(ceil_div(across.extent, columns()));
+    panel_groups = warp_size / columns();
+  }
+
+  [[nodiscard]] __host__ __device__ int columns() const { return has_one_column ? 1 : panel_columns.value(); }
+  [[nodiscard]] __host__ __device__ int groups() const { return has_one_column ? warp_size : panel_groups; }
+};
+
+/// A lane's view of its warp's stretch. It counts rows from an origin, the start of the stretch's first vector.
+template <class Source, class Panels>
+class stretch_reader {
+  static constexpr int operands = Panels::operands;
+  static constexpr aligned alignment = Panels::is_wide ? aligned::within : aligned::element;
+
+public:
+  const Source& source;
+  const Panels& panels;
+  int group;
+  int column; ///< in the panel
+  bool has_column;
+
+  /// For the rows [begin, end). Nothing else is read.
+  __device__ stretch_reader(const Source& from, const Panels& layout, int panel, index_t begin, index_t end)
+      : source(from), panels(layout), panel_(panel) {
+    group = Panels::has_one_column ? threadIdx.x : panels.panel_columns.divide(threadIdx.x).quotient;
+    column = threadIdx.x - group * panels.columns();
+    has_column = Panels::has_one_column || (group < panels.groups() && column_in_source() < panels.across.extent);
+    const index_t column_offset = column_in_source() * panels.across.stride[smaller(lead_operand, operands - 1)];
+    first_ = asked_ = Panels::is_wide ? (begin - panels.head(column_offset)) & (Panels::vector_size - 1) : 0;
+    origin_ = begin - first_;
+    last_ = larger<int>(end - origin_, first_);
+  }
+
+  [[nodiscard]] __device__ index_t column_in_source() const {
+    return Source::traits.rank == 1 ? 0 : index_t{panel_} * panels.columns() + column;
+  }
+
+  /// The nearest row of the stretch, counted from the origin. Precondition: the stretch's rows fit in the type.
+  template <class Unsigned>
+  [[nodiscard]] __device__ int nearest(Unsigned row) const {
+    return smaller<Unsigned>(larger<Unsigned>(row, origin_ + first_) - origin_, last_);
+  }
+
+  /// The index that the origin would have in a segment that starts at this row of the source.
+  [[nodiscard]] __device__ index_t index_of_origin(index_t start) const { return origin_ - start; }
+
+  /// The place of Count rows of this lane's column.
+  template <int Count>
+  [[nodiscard]] __device__ auto cursor(unsigned row, index_t further = 0) const {
+    if constexpr (Source::traits.rank == 1 && Source::traits.contiguous) {
+      return flat_cursor<Count, alignment>{origin_ + row + further};
+    } else {
+      strided_cursor<Count, alignment, operands> at{place(column_in_source(), origin_), {}};
+      at.first.advance(panels.down.stride, row);
+      at.first.advance(panels.down.stride, further);
+      at.steps.advance(panels.down.stride, 1);
+      return at;
+    }
+  }
+
+  /// Says that the warp reads the rows [begin, end) next. Short segments give a lane too few loads to cover the wait
+  /// for memory, so those rows and some more are asked into the cache, a line for each lane.
+  __device__ void ask_ahead(int begin, int end) {
+    const int line = panels.rows_in_line;
+    const int wanted =
+        smaller(smaller(end + tuning::lines_ahead * line, begin + tuning::most_lines_asked * line), last_);
+#pragma unroll 1
+    for (asked_ = larger(asked_, begin); asked_ < wanted; asked_ += warp_size * line) {
+      const int row = smaller<int>(asked_ + threadIdx.x * line, last_ - 1);
+      const offsets<operands> at = place(column_in_source() - column, origin_ + row);
+#pragma unroll
+      for (int a = 0; a < Panels::full_arrays; ++a)
+        prefetch(reinterpret_cast<const void*>(panels.addresses[a] + at.of[lead_operand + a]));
+    }
+  }
+
+private:
+  [[nodiscard]] __device__ offsets<operands> place(index_t in_column, index_t row) const {
+    offsets<operands> at{};
+    at.advance(panels.across.stride, in_column);
+    at.advance(panels.down.stride, row);
+    return at;
+  }
+
+  int panel_;
+  index_t origin_;
+  int first_;
+  int last_;
+  int asked_; ///< the first row that the cache has not been asked for
+};
+
+} // namespace detail
+GPUKIT_END_NAMESPACE
