@@ -66,6 +66,14 @@ struct scramble {
   }
 };
 
+struct pixel {
+  std::uint8_t red, green, blue;
+};
+
+struct weighted {
+  __host__ __device__ int operator()(pixel p, short weight) const { return (p.red + 3 * p.green - p.blue) * weight; }
+};
+
 } // namespace
 
 TEST_CASE("drawn segment sums of floats", "[gpu]") { check_drawn<float, 1, int>(ops::sum{}); }
@@ -97,5 +105,23 @@ TEST_CASE("drawn segments of lazy sources", "[gpu]") {
     const auto all = gpukit::zip(shorts.contiguous_view(), bytes.contiguous_view(), gpukit::indices(extents[0]));
     check_segments<int>(gpukit::map(all, scramble{}), extents, values,
                         ops::fuse(ops::moments{}, ops::argmax{}, ops::min{}), d);
+  });
+}
+
+TEST_CASE("drawn segments of 3-byte elements, with a weight for each row or column", "[gpu]") {
+  test::require_gpu();
+  test::for_each_draw(100, [](dice& d) {
+    const auto extents = any_extents<2>(d);
+    const int axis = static_cast<int>(d.below(2));
+    const drawn_array<pixel, 2> pixels(extents, d);
+    const drawn_array<short, 1> weights(list<1>{extents[axis]}, d);
+    CAPTURE(pixels.where.text(), weights.where.text(), axis);
+    const auto all_pixels = pixels.values();
+    const auto all_weights = weights.values();
+    host_array<int> values(all_pixels.size());
+    for (int64_t i = 0; i < values.size(); ++i)
+      values[i] = weighted{}(all_pixels[i], all_weights[axis == 0 ? i / extents[1] : i % extents[1]]);
+    const auto both = gpukit::zip(pixels.view(), gpukit::broadcast(weights.view(), pixels.view(), axis));
+    check_segments<int>(gpukit::map(both, weighted{}), extents, values, ops::sum{}, d);
   });
 }
