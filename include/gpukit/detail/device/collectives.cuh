@@ -25,11 +25,11 @@ __device__ T shuffle(const T& x, ShuffleWord shuffle_word) {
 /// `spacing` apart. The whole warp calls it.
 template <class T, class Combine>
 __device__ T fold_lanes(T x, Combine combine, int lanes, int spacing = 1) {
+  if (lanes <= 1) return x;
 #pragma unroll sizeof(T) <= tuning::unrolled_state_bytes ? 5 : 1
   for (int step = 0; step < 5; ++step) {
-    const int distance = 1 << step;
-    if (distance >= lanes) break;
-    x = combine(x, shuffle(x, [=](unsigned word) { return __shfl_down_sync(all_lanes, word, distance * spacing); }));
+    x = combine(x, shuffle(x, [=](unsigned word) { return __shfl_down_sync(all_lanes, word, spacing << step); }));
+    if (2 << step >= lanes) break; // clang does not unroll the loop if this comes first
   }
   return x;
 }
