@@ -148,8 +148,12 @@ __device__ void finish_split_segments(const Reduction& reduction, const Plan& pl
   }
 }
 
+template <class Reduction, class Source>
+inline constexpr int least_segment_warps = least_warps_on_sm<Reduction, Source::traits.rank>(
+    Reduction::uses_indices ? tuning::lone_warps_on_sm : tuning::segment_warps_on_sm);
+
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_warps_on_sm<Reduction, Source::traits.rank>()))
+GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_segment_warps<Reduction, Source>))
     reduce_segments_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                            const __grid_constant__ Plan plan, scratch memory) {
   wait_for_previous_kernel();
@@ -178,6 +182,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(warp_size, (least_warps_on_sm<Re
       }
       finish_split_segments<Out>(reduction, plan, block, state, mine.segment(), is_split && mine.exists(), memory);
     }
+    reader.await_requests();
     if (mine.is_bad()) bad.add(mine.bad_offset());
   });
   bad.finish(plan.mail);

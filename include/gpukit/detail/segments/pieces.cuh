@@ -29,7 +29,7 @@ public:
   [[nodiscard]] __device__ state fold_batch(const piece& own) const {
     const int begin = __shfl_sync(all_lanes, own.begin, 0);
     const int end = __shfl_sync(all_lanes, own.end, (groups() - 1) * columns());
-    reader_.ask_ahead(begin, end);
+    reader_.ask_for(begin, end);
 
     // The warp waits for its longest lone piece, so none may be much longer than the mean.
     const int mean = (end - begin) >> top_bit(groups());
@@ -67,8 +67,7 @@ private:
       const auto from_owner = [=](auto value) { return __shfl_sync(all_lanes, value, owner); };
       piece part{from_owner(own.begin), from_owner(own.end), 0};
       if constexpr (Reduction::uses_indices) part.index_of_origin = from_owner(own.index_of_origin);
-      if (pieces > teams)
-        reader_.ask_ahead(__shfl_sync(all_lanes, part.begin, 0), __shfl_sync(all_lanes, part.end, 31));
+      if (pieces > teams) reader_.ask_for(__shfl_sync(all_lanes, part.begin, 0), __shfl_sync(all_lanes, part.end, 31));
       if (team >= smaller(teams, pieces - done) || !reader_.has_column) part.end = part.begin;
 
       const state share = fold_as_member(part, reader_.group - (team << member_bits), member_bits);

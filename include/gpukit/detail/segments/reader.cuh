@@ -9,6 +9,8 @@
 #include <gpukit/detail/device/fold.cuh>
 #include <gpukit/detail/segments/stretches.cuh>
 
+#include <cuda_pipeline_primitives.h>
+
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
@@ -20,6 +22,7 @@ struct segment_panels {
   static constexpr bool has_one_column = Wide || Source::traits.rank == 1;
   static constexpr int operands = 1 + Source::traits.arrays;
   static constexpr int full_arrays = Source::traits.full_arrays();
+  static constexpr int request_bytes = Wide ? sector_bytes : cache_line_bytes; ///< that a lane asks a cache for
 
   axis<operands> down;
   axis<operands> across{1, {}};
@@ -28,18 +31,25 @@ struct segment_panels {
   int panel_groups;
   head_rule head;
   std::uintptr_t addresses[larger(full_arrays, 1)]{};
-  int rows_in_line = cache_line_bytes; ///< in the array that has the fewest
+  int rows_in_request = request_bytes; ///< in the array that has the fewest
+  int most_asked_rows;
 
   segment_panels(const shape& s, const array_info* arrays) {
     auto axes = axes_of<operands>(s, arrays, operands - 1, true);
     if (Source::traits.rank == 2) across = axes.pop_back();
     down = axes.pop_back();
     if (Wide && operands > 1) head = head_rule(arrays[0], N, 0);
+    index_t panel_row_bytes = 0;
+    bool has_gaps = false;
     for (int a = 0; a < full_arrays; ++a) {
       addresses[a] = arrays[a].address;
-      const index_t row_bytes = larger<index_t>(magnitude(arrays[a].stride[0]), 1);
-      rows_in_line = smaller<index_t>(rows_in_line, larger<index_t>(cache_line_bytes / row_bytes, 1));
+      const index_t row_bytes = smaller<index_t>(larger<index_t>(magnitude(arrays[a].stride[0]), 1), request_bytes);
+      rows_in_request = smaller<int>(rows_in_request, request_bytes / row_bytes);
+      panel_row_bytes += row_bytes;
+      has_gaps = has_gaps || magnitude(arrays[a].stride[0]) != arrays[a].element_bytes;
     }
+    most_asked_rows = Wide && has_gaps ? 0 : tuning::most_asked_bytes / larger<index_t>(panel_row_bytes, 1);
+
     // Panels are about equal, and start on sectors.
     constexpr int in_sector = 8;
     const index_t even = ceil_div(across.extent, ceil_div(across.extent, warp_size));
@@ -73,9 +83,10 @@ public:
     column = threadIdx.x - group * panels.columns();
     has_column = Panels::has_one_column || (group < panels.groups() && column_in_source() < panels.across.extent);
     const index_t column_offset = column_in_source() * panels.across.stride[smaller(lead_operand, operands - 1)];
-    first_ = asked_ = Panels::is_wide ? (begin - panels.head(column_offset)) & (Panels::vector_size - 1) : 0;
+    first_ = Panels::is_wide ? (begin - panels.head(column_offset)) & (Panels::vector_size - 1) : 0;
     origin_ = begin - first_;
     last_ = larger<int>(end - origin_, first_);
+    asked_ = last_ - first_ > 2 * word_reach ? first_ + word_reach : last_;
   }
 
   [[nodiscard]] __device__ index_t column_in_source() const {
@@ -105,23 +116,42 @@ public:
     }
   }
 
-  /// Says that the warp reads the rows [begin, end) next. Short segments give a lane too few loads to cover the wait
-  /// for memory, so those rows and some more are asked into the cache, a line for each lane.
-  __device__ void ask_ahead(int begin, int end) {
-    const int line = panels.rows_in_line;
-    const int wanted =
-        smaller(smaller(end + tuning::lines_ahead * line, begin + tuning::most_lines_asked * line), last_);
+  /// Says that the warp reads the rows [begin, end) next, and asks a cache for them, unless they would crowd it.
+  __device__ void ask_for(int begin, int end) {
+    if (end - begin > panels.most_asked_rows) return;
+    const int step = panels.rows_in_request;
 #pragma unroll 1
-    for (asked_ = larger(asked_, begin); asked_ < wanted; asked_ += warp_size * line) {
-      const int row = smaller<int>(asked_ + threadIdx.x * line, last_ - 1);
-      const offsets<operands> at = place(column_in_source() - column, origin_ + row);
+    for (asked_ = larger(asked_, begin); asked_ < end; asked_ += warp_size * step) {
+      offsets<operands> at = place(column_in_source() - column, origin_);
+      at.advance(panels.down.stride, smaller<unsigned>(asked_ + threadIdx.x * step, last_ - 1 - word_reach));
 #pragma unroll
-      for (int a = 0; a < Panels::full_arrays; ++a)
-        prefetch(reinterpret_cast<const void*>(panels.addresses[a] + at.of[lead_operand + a]));
+      for (int a = 0; a < Panels::full_arrays; ++a) request(panels.addresses[a] + at.of[lead_operand + a]);
     }
   }
 
+  /// Must come before the block ends, since its shared memory may then be another's.
+  __device__ static void await_requests() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+  }
+
 private:
+  /// A request reads an aligned word, which may reach this many rows of bytes to either side.
+  static constexpr int word_reach = 3;
+
+  /// Lanes with wide vectors each read a line of their own, and sector by sector an SM gets only half of memory's
+  /// speed. So the warp first brings whole lines into its L1 cache, by copying a word of each sector that nobody waits
+  /// for. Gathered vectors are read in lines anyway, and only want their wait shortened.
+  __device__ static void request(std::uintptr_t address) {
+    if constexpr (Panels::is_wide) {
+      __shared__ unsigned unused[warp_size];
+      __pipeline_memcpy_async(unused + threadIdx.x, reinterpret_cast<const void*>(address & -sizeof(unsigned)),
+                              sizeof(unsigned));
+    } else {
+      prefetch(reinterpret_cast<const void*>(address));
+    }
+  }
+
   [[nodiscard]] __device__ offsets<operands> place(index_t in_column, index_t row) const {
     offsets<operands> at{};
     at.advance(panels.across.stride, in_column);

@@ -14,12 +14,12 @@ namespace detail {
 
 /// For launch bounds. Large states get none, since they would spill; beside a second axis, so would half as large.
 template <class Reduction, int Rank = 1>
-constexpr int least_warps_on_sm() {
+constexpr int least_warps_on_sm(int wanted = tuning::lone_warps_on_sm) {
   if (Rank * sizeof(typename Reduction::state) > tuning::small_state_bytes) return 1;
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
-  return tuning::lone_warps_on_sm;
+  return wanted;
 #else
-  return blocks_making(tuning::lone_warps_on_sm * warp_size, warp_size);
+  return blocks_making(wanted * warp_size, warp_size);
 #endif
 }
 

@@ -10,12 +10,15 @@ namespace detail::tuning {
 /// [segments]
 inline constexpr int lone_warps_on_sm = 24;
 
+/// Segments leave registers for this many, unless the reduction keeps indices. [segments, 8 equal]
+inline constexpr int segment_warps_on_sm = 28;
+
 /// For each lane, where a column is read by wide accesses. [segments]
 inline constexpr int segment_bytes_in_flight = 64;
 
 /// Where it is gathered, the rows of a vector and the vectors of a batch. [segments of rows]
 inline constexpr int gathered_rows = 8;
-inline constexpr int gathered_vectors = 2;
+inline constexpr int gathered_vectors = 1;
 
 /// A group folds a piece alone if it has at most this many vectors more than twice the batch's mean. From a mean of the
 /// second number on, it is this many in all, since teams then read longer runs. [segments, power law; 0 to 300]
@@ -23,12 +26,11 @@ inline constexpr int lone_piece_vectors = 4;
 inline constexpr int lone_mean_vectors = 20;
 
 /// A team grows for as long as each member still has this many vectors. [segments, 0 to 2000]
-inline constexpr int member_vectors = 8;
+inline constexpr int member_vectors = 4;
 
-/// Lines that are asked into the cache: so many past a batch's end, and at most so many from its start, which leaves
-/// the cache room for all warps. [segments]
-inline constexpr int lines_ahead = 16;
-inline constexpr int most_lines_asked = 64;
+/// A batch is asked into the cache if it has at most this many bytes, about a warp's share of the L1 cache. Asking for
+/// the next batch too pushes out more than it gains. [segments, 0 to 100]
+inline constexpr int most_asked_bytes = 10 << 10;
 
 /// In vectors for each lane: the shortest stretch, so that small calls still have many warps; and the longest segment
 /// that takes less time whole than split. [small segments]
