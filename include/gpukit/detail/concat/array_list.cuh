@@ -4,7 +4,7 @@
 #include <gpukit/detail/concat/pages.cuh>
 #include <gpukit/detail/runtime/buffers.cuh>
 #include <gpukit/detail/shapes/checks.cuh>
-#include <gpukit/detail/tuning/segments.cuh>
+#include <gpukit/detail/tuning/concat.cuh>
 
 #include <algorithm>
 #include <atomic>

@@ -108,11 +108,12 @@ __device__ auto distances(const Cursor& at) {
   }
 }
 
-/// N neighbours, by wide accesses if they happen to be aligned.
+/// N elements that are `step` bytes apart, by wide accesses if they happen to be aligned neighbours.
 template <class T, int N>
-__device__ vec<T, N> load_or_gather(const char* address) {
-  return is_wide<T, N>(address) ? load_vector<T, N>(address)
-                                : packed<T, N>(gather<T, N>(address, [](int i) { return i * sizeof(T); }));
+__device__ vec<T, N> load_or_gather(const char* address, index_t step = sizeof(T)) {
+  return step == sizeof(T) && is_wide<T, N>(address)
+             ? load_vector<T, N>(address)
+             : packed<T, N>(gather<T, N>(address, [=](int i) { return i * step; }));
 }
 
 /// What a T is loaded as. Masks from other libraries hold any byte, but compilers count on a bool being 0 or 1.
@@ -205,8 +206,7 @@ struct array_source {
       if constexpr (Cursor::is_flat && Operand == lead_operand && alignof(T) >= traits.grain) {
         return load_vector<stored, n>(first);
       } else {
-        return at.step(Operand, sizeof(T)) == sizeof(T) && is_wide<stored, n>(first) ? load_vector<stored, n>(first)
-                                                                                     : packed<stored, n>(singly());
+        return load_or_gather<stored, n>(first, at.step(Operand, sizeof(T)));
       }
     } else if constexpr (Cursor::alignment == aligned::nowhere) {
       return load_by_words<stored, n>(first);

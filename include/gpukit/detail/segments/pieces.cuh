@@ -101,19 +101,14 @@ private:
     take_ends<1>(r, p, member == 0 ? head : 0, member == 0 ? tail : 0, [&] {
       const int step = n << member_bits;
 #pragma unroll 1
-      for (int row = p.begin + head + member * n; row < p.end - tail; row += Unroll * step)
-        take_vectors(r, p, row, step, p.end - tail - row);
+      for (int row = p.begin + head + member * n; row < p.end - tail; row += Unroll * step) {
+        take_batch<Unroll, lead_operand>(
+            reader_.source, 0, step, p.end - tail - row,
+            [&](index_t further) { return reader_.template cursor<n>(row, further); },
+            [&](const auto& elements, const auto&, int i) { take<n>(r, p, row + i * step, elements); });
+      }
     });
     return reduction_.settle(r);
-  }
-
-  /// Takes a batch of the vectors that start `step` apart in the `rows` from `first` on.
-  __device__ void take_vectors(running& r, const piece& p, int first, int step, int rows) const {
-    const auto loads = evaluate<Unroll>([&](int i) { return fetch_if<n>(i == 0 || i * step < rows, first, i * step); });
-    // Seeing the same conditions twice, the compiler would put some of the loads after the first vector's work.
-    const int same_rows = opaque(rows);
-#pragma unroll
-    for (int i = 0; i < Unroll && (i == 0 || i * step < same_rows); ++i) take<n>(r, p, first + i * step, loads[i]);
   }
 
   /// Takes the parts of the head and the tail that have Count rows or more, round take_middle(). All their loads start
@@ -129,18 +124,18 @@ private:
       const int tail_row = p.end - (tail & (2 * Count - 1));
       const auto of_head = fetch_if<Count>(in_head, head_row);
       const auto of_tail = fetch_if<Count>(in_tail, tail_row);
-      if (Reduction::ordered && in_head) take<Count>(r, p, head_row, of_head);
+      if (Reduction::ordered && in_head) take<Count>(r, p, head_row, reader_.source.unpack(of_head));
       take_ends<2 * Count>(r, p, head, tail, take_middle);
-      if (!Reduction::ordered && in_head) take<Count>(r, p, head_row, of_head);
-      if (in_tail) take<Count>(r, p, tail_row, of_tail);
+      if (!Reduction::ordered && in_head) take<Count>(r, p, head_row, reader_.source.unpack(of_head));
+      if (in_tail) take<Count>(r, p, tail_row, reader_.source.unpack(of_tail));
     }
   }
 
   /// Gives zeros for a load that is not wanted. Left unset, its registers would count as in use all through the kernel.
   template <int Count>
-  [[nodiscard]] __device__ auto fetch_if(bool is_wanted, int row, int further = 0) const {
+  [[nodiscard]] __device__ auto fetch_if(bool is_wanted, int row) const {
     const auto fetch = [&] {
-      return reader_.source.template fetch<lead_operand>(reader_.template cursor<Count>(row, further));
+      return reader_.source.template fetch<lead_operand>(reader_.template cursor<Count>(row));
     };
     uninitialized<decltype(fetch())> load;
     memset(static_cast<void*>(&load), 0, sizeof(load));
@@ -148,9 +143,9 @@ private:
     return load.value;
   }
 
-  template <int Count, class Fetched>
-  __device__ void take(running& r, const piece& p, int row, const Fetched& fetched) const {
-    r = reduction_.take_tile(r, with_indices<Count>(reader_.source.unpack(fetched), p.index_of_origin + row, 1));
+  template <int Count, class Elements>
+  __device__ void take(running& r, const piece& p, int row, const Elements& elements) const {
+    r = reduction_.take_tile(r, with_indices<Count>(elements, p.index_of_origin + row, 1));
   }
 
   const Reduction& reduction_;

@@ -14,12 +14,12 @@
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
-/// How warps cover a source of one or two axes. `Wide` vectors are aligned for the leading array, and others gathered.
+/// How warps cover a source of one or two axes. `Wide` vectors are aligned for the leading array, and their panels have
+/// one column. Other vectors are gathered.
 template <class Source, int N, bool Wide>
 struct segment_panels {
   static constexpr int vector_size = N;
   static constexpr bool is_wide = Wide;
-  static constexpr bool has_one_column = Wide || Source::traits.rank == 1;
   static constexpr int operands = 1 + Source::traits.arrays;
   static constexpr int full_arrays = Source::traits.full_arrays();
   static constexpr int request_bytes = Wide ? sector_bytes : cache_line_bytes; ///< that a lane asks a cache for
@@ -54,13 +54,13 @@ struct segment_panels {
     constexpr int in_sector = 8;
     const index_t even = ceil_div(across.extent, ceil_div(across.extent, warp_size));
     const index_t widest = across.extent > warp_size ? round_up(even, in_sector) : even;
-    panel_columns = divisor<int>(has_one_column ? 1 : widest);
+    panel_columns = divisor<int>(Wide ? 1 : widest);
     count = divisor<int>(ceil_div(across.extent, columns()));
     panel_groups = warp_size / columns();
   }
 
-  [[nodiscard]] __host__ __device__ int columns() const { return has_one_column ? 1 : panel_columns.value(); }
-  [[nodiscard]] __host__ __device__ int groups() const { return has_one_column ? warp_size : panel_groups; }
+  [[nodiscard]] __host__ __device__ int columns() const { return Wide ? 1 : panel_columns.value(); }
+  [[nodiscard]] __host__ __device__ int groups() const { return Wide ? warp_size : panel_groups; }
 };
 
 /// A lane's view of its warp's stretch. It counts rows from an origin, the start of the stretch's first vector.
@@ -79,9 +79,9 @@ public:
   /// For the rows [begin, end). Nothing else is read.
   __device__ stretch_reader(const Source& from, const Panels& layout, int panel, index_t begin, index_t end)
       : source(from), panels(layout), panel_(panel) {
-    group = Panels::has_one_column ? threadIdx.x : panels.panel_columns.divide(threadIdx.x).quotient;
+    group = Panels::is_wide ? threadIdx.x : panels.panel_columns.divide(threadIdx.x).quotient;
     column = threadIdx.x - group * panels.columns();
-    has_column = Panels::has_one_column || (group < panels.groups() && column_in_source() < panels.across.extent);
+    has_column = Panels::is_wide || (group < panels.groups() && column_in_source() < panels.across.extent);
     const index_t column_offset = column_in_source() * panels.across.stride[smaller(lead_operand, operands - 1)];
     first_ = Panels::is_wide ? (begin - panels.head(column_offset)) & (Panels::vector_size - 1) : 0;
     origin_ = begin - first_;
@@ -120,19 +120,20 @@ public:
   __device__ void ask_for(int begin, int end) {
     if (end - begin > panels.most_asked_rows) return;
     const int step = panels.rows_in_request;
+    int turn = 0;
+    await_requests();
 #pragma unroll 1
     for (asked_ = larger(asked_, begin); asked_ < end; asked_ += warp_size * step) {
       offsets<operands> at = place(column_in_source() - column, origin_);
       at.advance(panels.down.stride, smaller<unsigned>(asked_ + threadIdx.x * step, last_ - 1 - word_reach));
 #pragma unroll
-      for (int a = 0; a < Panels::full_arrays; ++a) request(panels.addresses[a] + at.of[lead_operand + a]);
+      for (int a = 0; a < Panels::full_arrays; ++a) request(panels.addresses[a] + at.of[lead_operand + a], turn++);
     }
   }
 
   /// Must come before the block ends, since its shared memory may then be another's.
   __device__ static void await_requests() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
+    if constexpr (Panels::is_wide) __pipeline_wait_prior(0);
   }
 
 private:
@@ -140,13 +141,16 @@ private:
   static constexpr int word_reach = 3;
 
   /// Lanes with wide vectors each read a line of their own, and sector by sector an SM gets only half of memory's
-  /// speed. So the warp first brings whole lines into its L1 cache, by copying a word of each sector that nobody waits
-  /// for. Gathered vectors are read in lines anyway, and only want their wait shortened.
-  __device__ static void request(std::uintptr_t address) {
+  /// speed. So the warp first brings whole lines into its L1 cache, by copying a word of each sector that nobody
+  /// reads. Gathered vectors are read in lines anyway, and only want their wait shortened.
+  __device__ static void request(std::uintptr_t address, unsigned turn) {
     if constexpr (Panels::is_wide) {
-      __shared__ unsigned unused[warp_size];
-      __pipeline_memcpy_async(unused + threadIdx.x, reinterpret_cast<const void*>(address & -sizeof(unsigned)),
-                              sizeof(unsigned));
+      // Two copies to one word must not be under way at once.
+      __shared__ unsigned unused[tuning::requests_under_way][warp_size];
+      __pipeline_wait_prior(tuning::requests_under_way - 1);
+      __pipeline_memcpy_async(unused[turn % tuning::requests_under_way] + threadIdx.x,
+                              reinterpret_cast<const void*>(address & -sizeof(unsigned)), sizeof(unsigned));
+      __pipeline_commit();
     } else {
       prefetch(reinterpret_cast<const void*>(address));
     }

@@ -6,7 +6,7 @@
 #include <gpukit/detail/device/plan_walk.cuh>
 #include <gpukit/detail/device/target.cuh>
 #include <gpukit/detail/runtime/launch.cuh>
-#include <gpukit/detail/tuning/segments.cuh>
+#include <gpukit/detail/tuning/concat.cuh>
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

@@ -1,4 +1,4 @@
-// Numbers measured for segments and for concats.
+// Numbers measured for segments.
 #pragma once
 
 #include <gpukit/detail/core/config.cuh>
@@ -32,6 +32,9 @@ inline constexpr int member_vectors = 4;
 /// the next batch too pushes out more than it gains. [segments, 0 to 100]
 inline constexpr int most_asked_bytes = 10 << 10;
 
+/// Each takes a shared word of every lane. More would take that memory from the L1 cache.
+inline constexpr int requests_under_way = 8;
+
 /// In vectors for each lane: the shortest stretch, so that small calls still have many warps; and the longest segment
 /// that takes less time whole than split. [small segments]
 inline constexpr int least_stretch_vectors = 2;
@@ -39,19 +42,6 @@ inline constexpr int whole_segment_vectors = 16;
 
 /// Offsets are asked into the cache this many segments ahead. [segments, mostly empty]
 inline constexpr int offsets_ahead = 512;
-
-/// Each thread of a transform first looks up its array, so it takes more than it does of a plain one. [concat]
-inline constexpr int concat_threads = 256;
-inline constexpr int concat_bytes_in_flight = 64;
-inline constexpr int each_bytes_in_flight = 128;
-
-/// With many arrays in a zip, one vector of each would not repay the look-up, and their addresses would take so many
-/// registers that few threads were left to hide it. [concat, Adam step]
-inline constexpr int least_concat_vectors = 4;
-inline constexpr int concat_threads_on_sm = 768;
-
-/// With this many, few pages need a search. [concat, 5000 arrays]
-inline constexpr int guides_for_array = 4;
 
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE
