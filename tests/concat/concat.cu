@@ -23,6 +23,15 @@ struct both {
   __device__ auto operator()(int x) const { return cuda::std::make_tuple(x, x); }
 };
 
+/// Its size would allow wide accesses, but its alignment does not.
+struct quad {
+  int parts[4];
+};
+
+struct with_quad {
+  __host__ __device__ auto operator()(int x) const { return cuda::std::make_tuple(x, quad{{x, x, x, x}}); }
+};
+
 /// Each pair is an array's start, counted in elements from `base`, and its size.
 auto arrays_at(int* base, std::initializer_list<std::pair<int, int>> places) {
   spans arrays;
@@ -135,6 +144,24 @@ TEST_CASE("a concat may be empty, repeat an input, or be in place with the array
   CHECK((totals.to_host() == host_array<int64_t>{0, 0}));
   gpukit::reduce_into(concat(spans{}), totals.data(), ops::sum{});
   CHECK(totals.at(0) == 0);
+}
+
+TEST_CASE("a later output of a concat's transform may lie wherever its type allows", "[gpu]") {
+  test::require_gpu();
+  constexpr int size = 300;
+  const auto x = test::on_device(host_array<int>(size, 7));
+  const auto all = arrays_at(x.data(), {{0, 100}, {100, 200}});
+  for (int shift = 0; shift < 4; ++shift) {
+    host_array<int> expected(4 * size + 4, 0);
+    const auto words = test::on_device(expected);
+    auto* const quads = reinterpret_cast<quad*>(words.data() + shift);
+    std::fill_n(expected.begin() + shift, 4 * size, 7);
+    gpukit::transform(all, gpukit::zip(all, concat({view(quads, 100), view(quads + 100, 200)})), with_quad{});
+    CHECK(words.to_host() == expected);
+    gpukit::fill(words, 0);
+    gpukit::transform(all, gpukit::zip(all, view(quads, size)), with_quad{});
+    CHECK(words.to_host() == expected);
+  }
 }
 
 TEST_CASE("a graph outlives the concats that were built while it was captured", "[gpu]") {

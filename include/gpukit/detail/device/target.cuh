@@ -49,9 +49,10 @@ auto as_target(Output&& out) {
   }
 }
 
-/// A cursor that packs may be at a vector that is contiguous and aligned, but does not promise so.
+/// A cursor that packs may be at a vector that is contiguous and aligned, but does not promise so. Even a vector of one
+/// element may move by wider accesses than that element's alignment allows.
 template <class Cursor>
-using packs_member = cuda::std::enable_if_t<Cursor::packs && (Cursor::size > 1)>;
+using packs_member = cuda::std::enable_if_t<Cursor::packs && (Cursor::size > 1 || Cursor::alignment == aligned::lead)>;
 
 /// Stores value(0), value(1), ... at a cursor, converted to the array's type.
 template <int Operand, class T, int Rank, bool Contiguous, class Cursor, class Value>
