@@ -10,7 +10,7 @@
 #include <gpukit/runtime.cuh>
 #include <gpukit/view.cuh>
 
-#include <cuda/std/functional>
+#include <cuda/std/functional> // for callers: the manual uses its functors without including it
 
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {

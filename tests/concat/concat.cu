@@ -149,11 +149,12 @@ TEST_CASE("a concat may be empty, repeat an input, or be in place with the array
 TEST_CASE("a later output of a concat's transform may lie wherever its type allows", "[gpu]") {
   test::require_gpu();
   constexpr int size = 300;
-  const auto x = test::on_device(host_array<int>(size, 7));
+  const device_array<int> x(size);
+  gpukit::fill(x, 7);
   const auto all = arrays_at(x.data(), {{0, 100}, {100, 200}});
   for (int shift = 0; shift < 4; ++shift) {
-    host_array<int> expected(4 * size + 4, 0);
-    const auto words = test::on_device(expected);
+    host_array<int> expected(4 * size + 4);
+    const device_array<int> words(expected);
     auto* const quads = reinterpret_cast<quad*>(words.data() + shift);
     std::fill_n(expected.begin() + shift, 4 * size, 7);
     gpukit::transform(all, gpukit::zip(all, concat({view(quads, 100), view(quads + 100, 200)})), with_quad{});

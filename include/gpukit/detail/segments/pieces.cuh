@@ -134,9 +134,7 @@ private:
   /// Gives zeros for a load that is not wanted. Left unset, its registers would count as in use all through the kernel.
   template <int Count>
   [[nodiscard]] __device__ auto fetch_if(bool is_wanted, int row) const {
-    const auto fetch = [&] {
-      return reader_.source.template fetch<lead_operand>(reader_.template cursor<Count>(row));
-    };
+    const auto fetch = [&] { return reader_.source.template fetch<lead_operand>(reader_.template cursor<Count>(row)); };
     uninitialized<decltype(fetch())> load;
     memset(static_cast<void*>(&load), 0, sizeof(load));
     if (is_wanted) ::new (&load.value) auto(fetch());
