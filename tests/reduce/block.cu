@@ -42,11 +42,13 @@ __global__ void combine_all(T* target, const T* values, int count) {
 
 template <class Combine, class T>
 T combined(T start, const host_array<T>& values) {
-  const device_array<T> target(host_array<T>{start}, 1);
+  const host_array<T> both{start, start}; // a byte is swapped together with the one before it
+  const device_array<T> target(both);
   const device_array<T> in(values);
-  combine_all<T, Combine><<<(values.size() + 63) / 64, 64>>>(target.data(), in.data(), values.size());
+  combine_all<T, Combine><<<(values.size() + 63) / 64, 64>>>(target.data() + 1, in.data(), values.size());
   CHECK(target.guards_intact());
-  return target.at(0);
+  CHECK((target.to_host(0, 1) == host_array<T>{start}));
+  return target.at(1);
 }
 
 } // namespace
