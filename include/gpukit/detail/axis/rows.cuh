@@ -53,8 +53,15 @@ struct moved_walk {
   [[nodiscard]] __device__ auto element(index_t i) const { return walk.element(i, origin); }
 };
 
+/// For launch bounds. Left alone, the compiler takes two registers too many for one more block.
+template <class Policy, class Reduction, class Source>
+inline constexpr int least_row_blocks =
+    sizeof(typename Reduction::running) <= tuning::lean_state_bytes && Source::traits.arrays == 1 && !Reduction::ordered
+        ? blocks_making(tuning::lean_sm_threads, Policy::threads)
+        : least_blocks_on_sm<Policy, Reduction>;
+
 template <class Policy, class Out, class Reduction, class Source, class Plan>
-GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on_sm<Policy, Reduction>)
+GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, (least_row_blocks<Policy, Reduction, Source>))
     reduce_rows_kernel(const __grid_constant__ Reduction reduction, const __grid_constant__ Source source,
                        const __grid_constant__ Plan plan, scratch memory, char* out) {
   wait_for_previous_kernel();
