@@ -85,7 +85,6 @@ private:
     const auto ahead = [&](int segments) { return list_.address(segments, next_); };
     next_begin_ = left_ > step_ ? *next_ : list_.most_offset;
     next_end_ = left_ > step_ ? *ahead(1) : list_.most_offset;
-    if (left_ > step_ + tuning::offsets_ahead) prefetch(ahead(tuning::offsets_ahead));
     next_ = ahead(step_);
   }
 

@@ -101,10 +101,10 @@ private:
     take_ends<1>(r, p, member == 0 ? head : 0, member == 0 ? tail : 0, [&] {
       const int step = n << member_bits;
 #pragma unroll 1
-      for (int row = p.begin + head + member * n; row < p.end - tail; row += Unroll * step) {
+      for (int left = length - head - tail - member * n; left > 0; left -= Unroll * step) {
+        const int row = p.end - tail - left;
         take_batch<Unroll, lead_operand>(
-            reader_.source, 0, step, p.end - tail - row,
-            [&](index_t further) { return reader_.template cursor<n>(row, further); },
+            reader_.source, 0, step, left, [&](index_t further) { return reader_.template cursor<n>(row, further); },
             [&](const auto& elements, const auto&, int i) { take<n>(r, p, row + i * step, elements); });
       }
     });

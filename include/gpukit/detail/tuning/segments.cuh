@@ -40,8 +40,5 @@ inline constexpr int requests_under_way = 8;
 inline constexpr int least_stretch_vectors = 2;
 inline constexpr int whole_segment_vectors = 16;
 
-/// Offsets are asked into the cache this many segments ahead. [segments, mostly empty]
-inline constexpr int offsets_ahead = 512;
-
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE
