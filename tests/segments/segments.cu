@@ -165,6 +165,30 @@ TEST_CASE("segments reach past 2^32 elements", "[gpu][heavy]") {
   CHECK((cuda::std::get<0>(out.at(2)) == 24 && cuda::std::get<1>(out.at(2)).index == 6));
 }
 
+TEST_CASE("unsigned offsets reach their largest value in an array that is not aligned", "[gpu][heavy]") {
+  constexpr int64_t size = UINT32_MAX;
+  test::require_gpu_memory(size + (1 << 30));
+  const device_array<std::uint8_t> ones(size, 1);
+  const device_array<std::uint64_t> out(1);
+  gpukit::fill(ones, 1);
+  const auto offsets = test::on_device<std::uint32_t>({0, UINT32_MAX});
+  gpukit::reduce_segments(ones, offsets, out, ops::sum{});
+  CHECK(out.at(0) == size);
+}
+
+TEST_CASE("a bad offset is reported among more than 2^31 segments", "[gpu][heavy]") {
+  constexpr int64_t segments = (int64_t{1} << 31) + 100;
+  constexpr int64_t rows = int64_t{1} << 36;
+  test::require_gpu_memory(10 * segments);
+  const auto one = test::on_device<std::uint8_t>({1});
+  const device_array<int64_t> offsets(segments + 1);
+  const device_array<std::uint8_t> out(segments);
+  gpukit::fill(offsets, 0);
+  gpukit::fill(view(offsets.data(), 1), rows);
+  gpukit::reduce_segments(gpukit::strided<1>(one.data(), {rows}, {0}), offsets, out, ops::max{});
+  test::rejects([] { gpukit::synchronize(); }, {"offsets[1]"});
+}
+
 TEST_CASE("reduce_segments rejects bad arguments") {
   auto* const x = test::made_up_pointer<float>(0x10000);
   auto* const cuts = test::made_up_pointer<int>(0x20000);

@@ -58,7 +58,7 @@ public:
   bits end = 0;
 
   /// For every step-th of the `count` segments before `last`.
-  __device__ segment_batches(const segment_list<Offset>& list, index_t last, int count, int step)
+  __device__ segment_batches(const segment_list<Offset>& list, index_t last, index_t count, int step)
       : list_(list), last_(last), left_(count + step), step_(step), next_(list.address(last - count)) {
     fetch_next();
   }
@@ -90,7 +90,7 @@ private:
 
   const segment_list<Offset>& list_;
   index_t last_;
-  int left_; ///< segments from this one to the last
+  index_t left_; ///< segments from this one to the last; bad offsets may put all in one stretch
   int step_;
   const Offset* next_;
   bits next_begin_;

@@ -96,7 +96,8 @@ public:
   /// The nearest row of the stretch, counted from the origin. Precondition: the stretch's rows fit in the type.
   template <class Unsigned>
   [[nodiscard]] __device__ int nearest(Unsigned row) const {
-    return smaller<Unsigned>(larger<Unsigned>(row, origin_ + first_) - origin_, last_);
+    const Unsigned begin = origin_ + first_; // the origin itself may be negative
+    return first_ + smaller<Unsigned>(larger(row, begin) - begin, last_ - first_);
   }
 
   /// The index that the origin would have in a segment that starts at this row of the source.
