@@ -55,6 +55,24 @@ TEST_CASE("a long reduced axis may have stride 0", "[gpu]") {
   CHECK((out.to_host() == host_array<int64_t>{10'000'019, 10'000'019}));
 }
 
+TEST_CASE("a broadcast alone is reduced within its rows, whatever their pitch", "[gpu]") {
+  test::require_gpu();
+  constexpr int rows = 64;
+  constexpr int length = 1000;
+  const device_array<int64_t> sums(4 * rows);
+  for (int pitch = length; pitch < length + 9; ++pitch) {
+    const device_array<int> memory(rows * pitch);
+    const auto ones = gpukit::slice(view(memory.data(), rows, pitch), 1, 0, length);
+    gpukit::fill(memory, -7);
+    gpukit::fill(ones, 1);
+    const auto repeated = gpukit::broadcast(ones, gpukit::indices(4, rows, length));
+    gpukit::reduce_axis(repeated, -1, view(sums.data(), 4, rows), ops::sum{});
+    const auto found = sums.to_host();
+    CHECK(std::count(found.begin(), found.end(), length) == found.size());
+    CHECK(gpukit::sum(repeated) == 4 * rows * length);
+  }
+}
+
 TEST_CASE("an empty list of axes reduces none", "[gpu]") {
   test::require_gpu();
   const auto values = test::on_device({1.F, 2.F, 3.F});

@@ -89,7 +89,7 @@ row_cut cut_rows(const array_info* arrays, int count, const axis<Operands>& row,
   if (row.stride[lead_index] != lead.element_bytes || !can_align) return {{}, 0, row.extent};
 
   const head_rule head(lead, N, 0);
-  const bool same_head = rows_share_alignment(lead_operand, smaller(N * grain, widest_access));
+  const bool same_head = rows_share_alignment(lead_operand, N * grain); // more than an access if a broadcast leads
   // A shifted load reads on both sides of its vector, so one vector's worth at each end of the row stays loose.
   int margin = 0;
   for (int i = 1; i < smaller(count, Operands - 1); ++i) {
