@@ -72,7 +72,12 @@ struct view_parts {
   detail::shape shape;
   cuda::std::array<index_t, View::rank()> strides{};
 
-  explicit view_parts(const View& v) : data(v.data_handle()), shape(describe(v).shape) {
+  /// Checks the strides now, since those of the new view could wrap round to ones that look right.
+  view_parts(const char* function, const View& v) : data(v.data_handle()) {
+    const array_info array = describe(v);
+    shape = array.shape;
+    check_extents(function, "the array", shape, sizeof(element));
+    if (shape.size() > 0 && array.has_overflowing_strides()) reject(function, "the array has strides that overflow");
     if constexpr (View::rank() > 0) {
       for (int d = 0; d < shape.rank; ++d) strides[d] = static_cast<index_t>(v.stride(d));
     }
@@ -98,7 +103,7 @@ struct view_parts {
 /// The places begin, begin + step, ... below `end` along one axis. Here and below, a negative axis counts from the end.
 template <class Array>
 auto slice(Array&& array, std::int64_t axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1) {
-  detail::view_parts parts(detail::as_view(array));
+  detail::view_parts parts("slice", detail::as_view(array));
   const int d = detail::checked_axis("slice", axis, parts.shape);
   if (begin < 0 || begin > end || end > parts.shape.extent[d] || step < 1) {
     detail::reject("slice", "begin is " + std::to_string(begin) + ", end " + std::to_string(end) + " and step " +
@@ -112,7 +117,7 @@ auto slice(Array&& array, std::int64_t axis, std::int64_t begin, std::int64_t en
 /// The array backwards along one axis.
 template <class Array>
 auto flip(Array&& array, std::int64_t axis) {
-  detail::view_parts parts(detail::as_view(array));
+  detail::view_parts parts("flip", detail::as_view(array));
   const int d = detail::checked_axis("flip", axis, parts.shape);
   parts.select(d, parts.shape.extent[d] - 1, parts.shape.extent[d], -1);
   return parts.view();
@@ -121,7 +126,7 @@ auto flip(Array&& array, std::int64_t axis) {
 /// As numpy.transpose: axis d of the view is axis axes[d] of the array. The axes are a braced list or any range.
 template <class Array>
 auto permuted(Array&& array, const detail::axis_choice& axes) {
-  const detail::view_parts parts(detail::as_view(array));
+  const detail::view_parts parts("permuted", detail::as_view(array));
   const auto order = axes.permutation("permuted", parts.shape);
   auto turned = parts;
   for (int d = 0; d < parts.shape.rank; ++d) {

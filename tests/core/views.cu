@@ -92,6 +92,8 @@ TEST_CASE("slice, flip and permuted give views of the same memory") {
   test::rejects([&] { gpukit::slice(cube, 1, -1, 1); }, {"begin is -1"});
   test::rejects([&] { gpukit::slice(cube, 1, 0, 4); }, {"end 4"});
   test::rejects([&] { gpukit::slice(cube, 1, 0, 3, 0); }, {"step 0"});
+  const auto far_apart = gpukit::strided<1>(values.data(), {5}, {std::int64_t{1} << 62});
+  test::rejects([&] { gpukit::slice(far_apart, 0, 0, 5, 4); }, {"gpukit::slice", "strides that overflow"});
   test::rejects([&] { gpukit::flip(cube, -4); }, {"gpukit::flip", "axis -4"});
   test::rejects([&] { gpukit::permuted(cube, {0, 2, -1}); }, {"gpukit::permuted", "[0, 2, -1]"});
 }

@@ -117,6 +117,18 @@ struct array_info {
     return bytes;
   }
 
+  /// Precondition: not empty.
+  [[nodiscard]] bool has_overflowing_strides() const {
+    index_t span = 0;
+    for (int d = 0; d < shape.rank; ++d) {
+      index_t reach = 0;
+      if (__builtin_mul_overflow(shape.extent[d] - 1, stride[d], &reach)) return true;
+      if (reach > max_bytes - span || reach < span - max_bytes) return true;
+      span += magnitude(reach);
+    }
+    return false;
+  }
+
   /// Row-major with no gaps.
   [[nodiscard]] bool is_contiguous() const {
     index_t expected = element_bytes;

@@ -28,15 +28,7 @@ inline std::string find_fault(const array_info& array) {
     return " is at " + address_text(array.address) + ", which is not aligned to " + std::to_string(array.alignment) +
            " bytes";
   }
-  index_t span = 0;
-  for (int d = 0; d < array.shape.rank; ++d) {
-    index_t reach = 0;
-    if (__builtin_mul_overflow(array.shape.extent[d] - 1, array.stride[d], &reach) || reach > max_bytes - span ||
-        reach < span - max_bytes) {
-      return " has strides that overflow: " + strides_text(array);
-    }
-    span += magnitude(reach);
-  }
+  if (array.has_overflowing_strides()) return " has strides that overflow: " + strides_text(array);
   return {};
 }
 
