@@ -47,6 +47,13 @@ TEST_CASE("a zip reaches a mapped functor as separate arguments, and skip_nan go
   CHECK(std::isnan(gpukit::reduce(on_device({NAN}), root_of_max)));
 }
 
+TEST_CASE("skip_nan around mapped drops NaN on both sides of the functor, and gives NaN if nothing is left", "[gpu]") {
+  test::require_gpu();
+  const auto greatest_root = ops::skip_nan(ops::mapped(root{}, ops::max{}));
+  CHECK(gpukit::reduce(on_device({NAN, -1.F, 9.F}), greatest_root) == 3);
+  CHECK(std::isnan(gpukit::reduce(on_device({NAN, NAN}), greatest_root)));
+}
+
 TEST_CASE("logsumexp does not drift where the maximum rises in every vector", "[gpu]") {
   test::require_gpu();
   test::host_array<float> ramp(1 << 22);

@@ -45,6 +45,11 @@ struct mapped_before {
     using value = typename element_call<F, T>::type;
     return mapped_of<reduction_t<Op, value>, F, T>{make_reduction<value>(op), f};
   }
+
+  /// The operand skips too, or an extreme with nothing left would not be NaN.
+  [[nodiscard]] auto skipping_nan() const {
+    return without_nan<mapped_before<F, decltype(ops::skip_nan(op))>>{{f, ops::skip_nan(op)}};
+  }
 };
 
 template <class Reduction, class G>
