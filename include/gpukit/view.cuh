@@ -13,8 +13,10 @@ auto view(Pointer data, Extents... extents) {
   constexpr int rank = sizeof...(Extents);
   static_assert(rank <= detail::max_rank, "gpukit takes arrays of at most 16 axes");
   detail::check_extents("view", "the array", {static_cast<std::int64_t>(extents)...}, sizeof(element));
-  return cuda::std::mdspan<element, cuda::std::dextents<std::int64_t, rank>>(detail::raw_pointer(data),
-                                                                             static_cast<std::int64_t>(extents)...);
+  // nvcc 12.9 crashes on an mdspan that is made from a pointer alone.
+  using extents_type = cuda::std::dextents<std::int64_t, rank>;
+  return cuda::std::mdspan<element, extents_type>(detail::raw_pointer(data),
+                                                  extents_type(static_cast<std::int64_t>(extents)...));
 }
 
 /// A matrix whose rows start pitch_bytes apart, as from cudaMallocPitch. Its stride() counts bytes.
