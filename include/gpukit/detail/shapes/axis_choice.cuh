@@ -69,12 +69,13 @@ private:
   int count_ = 0;
 };
 
-/// The same shape, but that each axis whose bit is not set has extent 1.
-inline shape selected(shape s, unsigned mask) {
+/// The extents of the axes whose bit is set.
+inline shape selected(const shape& s, unsigned mask) {
+  shape result;
   for (int d = 0; d < s.rank; ++d) {
-    if ((mask >> d & 1) == 0) s.extent[d] = 1;
+    if ((mask >> d & 1) != 0) result.extent[result.rank++] = s.extent[d];
   }
-  return s;
+  return result;
 }
 
 } // namespace detail
