@@ -20,11 +20,11 @@ inline constexpr int workspace_bytes_in_flight = 128;
 /// Threads on an SM that hide the latency. Kernels give up registers to reach this, if their states are small.
 /// [strided whole; columns of N x k]
 inline constexpr int busy_sm_threads = 768;
+inline constexpr int small_state_bytes = 16;
 
 /// Rows of one array, with a state of at most this many bytes, leave registers for more threads. [drawn axes]
 inline constexpr int lean_state_bytes = 8;
 inline constexpr int lean_sm_threads = 1024;
-inline constexpr int small_state_bytes = 16;
 
 /// Loops over larger states are not unrolled, since that would only add code and spills. [exact sum, small]
 inline constexpr int unrolled_state_bytes = 32;
