@@ -34,6 +34,7 @@ GPUKIT_HIDDEN inline void release_scratch() {
 /// offset.
 GPUKIT_HIDDEN inline void synchronize(stream_view stream = {}) {
   detail::check_may_wait("synchronize", stream.get());
+  detail::check_context("synchronize", stream.get());
   const detail::outside_capture allowed;
   check(cudaStreamSynchronize(stream.get()));
   detail::bad_offset_mail::throw_if_any_for(stream.get());
@@ -48,6 +49,8 @@ public:
 
   /// Waits for the work so far.
   [[nodiscard]] float elapsed_ms() const {
+    detail::check_may_wait("timer", stream_);
+    const detail::outside_capture allowed;
     check(cudaEventRecord(stop_.get(), stream_));
     check(cudaEventSynchronize(stop_.get()));
     float ms = 0;

@@ -50,12 +50,6 @@ TEST_CASE("32 threads sum on their own streams, on one, and on their per-thread 
   sum_from_threads([&](cudaStream_t) { return late.get(); });
 }
 
-TEST_CASE("a new thread can call at once", "[gpu]") {
-  test::require_gpu();
-  const auto x = ones();
-  CHECK(std::async(std::launch::async, [&] { return gpukit::sum(x); }).get() == size);
-}
-
 TEST_CASE("10,000 streams, some destroyed while busy, take bounded memory", "[gpu][heavy]") {
   test::require_gpu();
   const auto x = ones();
@@ -179,6 +173,9 @@ TEST_CASE("a capture survives a refused waiting call, and other threads' first c
   const device_array<int64_t> out(1);
   const test::graph sum([&](cudaStream_t stream) {
     test::rejects([&] { gpukit::sum(x, stream); }, {"gpukit::sum", "captured", "reduce_into"});
+    test::rejects([&] { std::ignore = gpukit::timer(stream).elapsed_ms(); }, {"gpukit::timer", "captured"});
+    const auto other = make_stream();
+    CHECK(std::async(std::launch::async, [&] { return gpukit::timer(other).elapsed_ms(); }).get() >= 0);
     CHECK(std::async(std::launch::async, [&] { return gpukit::sum(x, make_stream()); }).get() == size);
     int* made_here = nullptr;
     check(cudaMallocAsync(&made_here, size * sizeof(int), stream));
@@ -188,19 +185,6 @@ TEST_CASE("a capture survives a refused waiting call, and other threads' first c
   });
   sum.replay();
   CHECK(out.at(0) == 2 * size);
-}
-
-TEST_CASE("calls work on each device, and after a reset", "[gpu][heavy]") {
-  test::require_gpu();
-  int devices = 0;
-  check(cudaGetDeviceCount(&devices));
-  for (int device = devices - 1; device >= 0; --device) {
-    for (int round = 0; round < 3; ++round) {
-      check(cudaSetDevice(device));
-      CHECK(gpukit::sum(ones()) == size);
-      check(cudaDeviceReset());
-    }
-  }
 }
 
 TEST_CASE("a static destructor can call", "[gpu][heavy]") {

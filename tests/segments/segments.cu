@@ -130,6 +130,25 @@ TEST_CASE("a bad offset is reported only to its own stream", "[gpu]") {
   test::rejects([&] { gpukit::synchronize(own); }, {"offsets[1]"});
 }
 
+TEST_CASE("each of many streams keeps its report of a bad offset", "[gpu][heavy]") {
+  test::require_gpu();
+  const auto x = test::on_device({1, 2, 3});
+  const auto offsets = test::on_device({0, -1});
+  const device_array<int64_t> out(1);
+  std::vector<gpukit::detail::unique_stream> streams(2000);
+  for (auto& stream : streams) stream = gpukit::detail::make_stream();
+  test::for_each_draw(3, [&](test::dice& d) {
+    std::vector<cudaStream_t> senders;
+    for (const auto& stream : streams) {
+      if (d.one_in(3)) senders.push_back(stream.get());
+    }
+    for (cudaStream_t stream : senders) gpukit::reduce_segments(x, offsets, out, ops::sum{}, stream);
+    gpukit::check(cudaDeviceSynchronize());
+    for (cudaStream_t stream : senders) test::rejects([&] { gpukit::synchronize(stream); }, {"offsets[1]"});
+    for (const auto& stream : streams) REQUIRE_NOTHROW(gpukit::synchronize(stream));
+  });
+}
+
 TEST_CASE("a graph of segments is replayed with new offsets", "[gpu]") {
   test::require_gpu();
   const auto offsets = test::on_device({0, 0, 0});

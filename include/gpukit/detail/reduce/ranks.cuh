@@ -26,8 +26,9 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
 
   // A rank that cannot use the caller's stream must still tell the others, so it does that on another.
   const outside_capture allowed;
-  unique_stream aside = ranks.is_on_callers_device() && may_wait(given) ? nullptr : make_stream();
-  cudaStream_t stream = aside ? aside.get() : given;
+  const bool may_use_given = ranks.is_on_callers_device() && may_wait(given) && suits_current_context(given);
+  unique_stream aside = may_use_given ? nullptr : make_stream();
+  cudaStream_t stream = aside ? aside.get() : with_default_named(given);
   slot_lease lease = borrow_scratch(stream, ranks.count() * sizeof(state) + (ranks.count() + 1) * sizeof(report));
   auto* const states = scratch{static_cast<unsigned*>(lease->memory)}.data<state>();
   char* const inbox = reinterpret_cast<char*>(states + ranks.count());
@@ -74,7 +75,7 @@ GPUKIT_HIDDEN auto reduce_across(const char* function, Input&& shard, const Op& 
     const checked_call call(function, reads("shard", source));
     if (!ranks.is_on_callers_device()) reject(function, "comm belongs to another device than the current one");
     check_may_wait(function, given);
-    call.check_memory(stream);
+    call.check_memory(given);
     return source.shape().size();
   });
   index_t start = 0;

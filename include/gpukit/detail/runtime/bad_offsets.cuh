@@ -1,5 +1,5 @@
-// How a kernel tells gpukit::synchronize of a bad offset: through a mailbox in pinned memory. A stream's id picks one
-// of its context's mailboxes. Graphs may be replayed on any stream, so they share one more.
+// How a kernel tells gpukit::synchronize of a bad offset: through any free one of its context's mailboxes, in pinned
+// memory. Graphs may be replayed on any stream, so they all count as one sender.
 #pragma once
 
 #include <gpukit/detail/runtime/stream.cuh>
@@ -8,12 +8,11 @@
 // all of a program shares, and its layout must never change under this name.
 namespace gpukit::mailboxes_v1 {
 
-struct alignas(16) mailbox {
-  unsigned long long stream; ///< its id, or 0 for a graph
-  unsigned long long place;  ///< the offset's index plus 1, or 0 if there is no mail
-};
+/// 0 if free. Otherwise the low bits of the sending stream's id, and below them the offset's index plus 1.
+using mailbox = unsigned long long;
 
-inline constexpr int for_streams = 1023;
+inline constexpr int place_bits = 40;
+inline constexpr int count = 1024;
 
 struct of_context {
   unsigned long long context;
@@ -41,31 +40,49 @@ class GPUKIT_HIDDEN bad_offset_mail {
 
 public:
   static bad_offset_mail for_call_on(const known_stream& stream) {
-    return {mailboxes(true), stream.capturing ? 0 : stream.id};
+    return {mailboxes(true), stream.capturing ? any_graph : stream.id};
   }
 
   /// Precondition: the stream's work has ended.
   static void throw_if_any_for(const known_stream& stream) {
     mailbox* const all = mailboxes(false);
     if (all == nullptr) return;
-    for (const auto sender : {stream.id, 0ULL}) bad_offset_mail(all, sender).throw_if_sent();
+    for (const auto sender : {stream.id, any_graph}) bad_offset_mail(all, sender).throw_if_sent();
   }
 
 #ifdef __CUDACC__
-  __device__ void send(index_t index) const { *box_ = {stream_, index + 1ULL}; }
+  /// A sender keeps one unread report. If no box is free, another sender's report gives way.
+  __device__ void send(index_t index) const {
+    const mailbox report = sender_ << place_bits | (index + 1);
+#pragma unroll 1
+    for (int i = 0; i < mailboxes_v1::count; ++i) {
+      const mailbox held = static_cast<volatile mailbox*>(boxes_)[i];
+      if (is_own(held) || (held == 0 && atomicCAS(boxes_ + i, 0, report) == 0)) return;
+    }
+    boxes_[sender_ % mailboxes_v1::count] = report;
+  }
 #endif
 
   void throw_if_sent() const {
-    if (box_->stream != stream_) return;
-    if (const auto place = __atomic_exchange_n(&box_->place, 0, __ATOMIC_RELAXED); place != 0) {
-      reject("reduce_segments", "offsets[" + std::to_string(place - 1) +
-                                    "] is negative, past the input's rows, or below the offset before it");
+    mailbox report = 0;
+    for (mailbox* box = boxes_; box != boxes_ + mailboxes_v1::count; ++box) {
+      if (is_own(__atomic_load_n(box, __ATOMIC_RELAXED)))
+        report = larger(report, __atomic_exchange_n(box, 0, __ATOMIC_RELAXED));
     }
+    if (report == 0) return;
+    reject("reduce_segments", "offsets[" + std::to_string(report - (sender_ << place_bits) - 1) +
+                                  "] is negative, past the input's rows, or below the offset before it");
   }
 
 private:
-  bad_offset_mail(mailbox* all, unsigned long long stream)
-      : box_(all + (stream == 0 ? mailboxes_v1::for_streams : stream % mailboxes_v1::for_streams)), stream_(stream) {}
+  static constexpr int place_bits = mailboxes_v1::place_bits;
+  static constexpr unsigned long long any_graph = 0;
+
+  bad_offset_mail(mailbox* all, unsigned long long sender) : boxes_(all), sender_(sender << place_bits >> place_bits) {}
+
+  [[nodiscard]] __host__ __device__ bool is_own(mailbox held) const {
+    return held != 0 && held >> place_bits == sender_;
+  }
 
   /// The current context's. They are never freed, since a graph may hold their address.
   static mailbox* mailboxes(bool creates) {
@@ -77,7 +94,7 @@ private:
     }
     if (!creates) return nullptr;
     const outside_capture allowed;
-    constexpr std::size_t bytes = (mailboxes_v1::for_streams + 1) * sizeof(mailbox);
+    constexpr std::size_t bytes = mailboxes_v1::count * sizeof(mailbox);
     mailbox* boxes = nullptr;
     check(cudaMallocHost(&boxes, bytes));
     std::memset(boxes, 0, bytes);
@@ -85,8 +102,8 @@ private:
     return boxes;
   }
 
-  mailbox* box_;
-  unsigned long long stream_;
+  mailbox* boxes_;
+  unsigned long long sender_;
 };
 
 } // namespace detail

@@ -111,6 +111,7 @@ public:
 
   void check_memory(cudaStream_t stream) const {
     check_overlap();
+    check_context(function_, stream);
     if constexpr (has_concats) check_concats_memory(function_, *this, stream);
     for (const named_array& a : *this) {
       bool is_settled = a.list != nullptr || a.array.shape.size() == 0;

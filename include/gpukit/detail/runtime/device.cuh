@@ -28,20 +28,28 @@ inline cudaPointerAttributes pointer_attributes(std::uintptr_t address) {
   return attributes;
 }
 
-/// One of the driver's functions. The runtime hands them out, so users need not link the driver.
+/// The runtime hands out the driver's functions, so users need not link the driver. This gives the form that one had in
+/// CUDA 12.0, since later forms take other parameters.
+GPUKIT_RARE inline void* find_in_driver(const char* name) {
+  constexpr int version = 12000;
+  void* found = nullptr;
+#if CUDART_VERSION >= 13000
+  check(cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableDefault));
+#else // a program built with 12.9 may be loaded with libcudart 12.4, which takes no version
+  check(cudaGetDriverEntryPoint("cuGetProcAddress", &found, cudaEnableDefault));
+  const auto find = reinterpret_cast<decltype(&cuGetProcAddress)>(found);
+  check(static_cast<cudaError_t>(find(name, &found, version, CU_GET_PROC_ADDRESS_DEFAULT, nullptr)));
+#endif
+  return found;
+}
+
 template <class Function>
 class driver_function;
 
 template <class... Parameters>
 class driver_function<CUresult(Parameters...)> {
 public:
-  GPUKIT_RARE driver_function(const char* name) {
-#if CUDART_VERSION >= 13000
-    check(cudaGetDriverEntryPointByVersion(name, &address_, 12000, cudaEnableDefault));
-#else // a program built with 12.9 may be loaded with libcudart 12.4, which has only this
-    check(cudaGetDriverEntryPoint(name, &address_, cudaEnableDefault));
-#endif
-  }
+  driver_function(const char* name) : address_(find_in_driver(name)) {}
 
   /// The error codes of the driver and the runtime agree.
   cudaError_t operator()(Parameters... arguments) const {
@@ -49,7 +57,7 @@ public:
   }
 
 private:
-  void* address_ = nullptr;
+  void* address_;
 };
 
 /// What the runtime cannot do, and what every call does: the driver's forms are a fifth of a microsecond quicker.
@@ -59,6 +67,7 @@ struct GPUKIT_HIDDEN driver {
   driver_function<decltype(cuCtxSetCurrent)> set_context{"cuCtxSetCurrent"};
   driver_function<decltype(cuPointerGetAttribute)> pointer_attribute{"cuPointerGetAttribute"};
   driver_function<decltype(cuStreamIsCapturing)> capture_status{"cuStreamIsCapturing"};
+  driver_function<decltype(cuStreamGetCtx)> stream_context{"cuStreamGetCtx"};
   driver_function<decltype(cuStreamGetId)> stream_id{"cuStreamGetId"};
   driver_function<decltype(cuLaunchKernelEx)> launch{"cuLaunchKernelEx"};
 

@@ -72,16 +72,38 @@ struct GPUKIT_HIDDEN known_stream {
   }
 };
 
-/// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
-inline bool may_wait(cudaStream_t stream) {
-  cudaStreamCaptureStatus status{};
-  const cudaError_t code = cudaStreamIsCapturing(stream, &status);
-  if (code == cudaErrorStreamCaptureImplicit) {
+/// For a call that asks a question, where the one error means no. Any other error throws.
+inline bool succeeded(cudaError_t code, cudaError_t refusal) {
+  if (code == refusal) {
     cudaGetLastError();
     return false;
   }
   check(code);
-  return status == cudaStreamCaptureStatusNone;
+  return true;
+}
+
+/// The driver runs a kernel in its stream's context, whereas scratch and the checks of pointers are the current one's.
+GPUKIT_HIDDEN inline bool suits_current_context(cudaStream_t stream) {
+  if (stream == nullptr) return true;
+  CUcontext current = nullptr;
+  CUcontext own = nullptr;
+  const bool are_known =
+      driver::get().get_context(&current) == cudaSuccess && driver::get().stream_context(stream, &own) == cudaSuccess;
+  if (are_known && own == current) return true;
+  // A new thread has no context yet, and a green context shares its device's memory. CUDA takes an event from both.
+  return succeeded(cudaEventRecord(make_event().get(), stream), cudaErrorInvalidResourceHandle);
+}
+
+GPUKIT_HIDDEN inline void check_context(const char* function, cudaStream_t stream) {
+  if (!suits_current_context(stream))
+    reject(function, "stream belongs to another device or context than the current one");
+}
+
+/// Not while the stream is being captured. Nor on the default stream, while a stream that it would wait for is.
+inline bool may_wait(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  return succeeded(cudaStreamIsCapturing(stream, &status), cudaErrorStreamCaptureImplicit) &&
+         status == cudaStreamCaptureStatusNone;
 }
 
 inline void check_may_wait(const char* function, cudaStream_t stream, const char* advice = "") {
