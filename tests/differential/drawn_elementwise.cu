@@ -95,3 +95,17 @@ TEMPLATE_TEST_CASE("drawn fills", "[gpu]", short, (test::blob<3, 1>)) {
     test::require_each(results.size(), [&](int64_t i) { return test::same_bits(results[i], value); });
   });
 }
+
+TEMPLATE_TEST_CASE("drawn copies of elements that are aligned to more than any access", "[gpu]", test::blob<32>,
+                   test::blob<64>) {
+  test::require_gpu();
+  test::for_each_draw(50, [](dice& d) {
+    const drawn_array<TestType> in(test::any_shape(d), d);
+    const drawn_array<TestType> out(in.where.extents, d, test::use::output);
+    CAPTURE(in.where.text(), out.where.text());
+    gpukit::transform(in.view(), out.view(), cuda::std::identity{});
+    const auto values = in.values();
+    const auto results = out.read();
+    test::require_each(results.size(), [&](int64_t i) { return test::same_bits(results[i], values[i]); });
+  });
+}

@@ -44,7 +44,7 @@ public:
   stream_memory(index_t bytes, cudaStream_t stream) : stream_(stream) {
     const cudaError_t code = bytes > 0 ? cudaMallocAsync(&memory_, bytes, stream) : cudaSuccess;
     if (code == cudaSuccess) return;
-    fail(code, "gpukit::transpose_in_place: a rectangle borrows " + std::to_string(bytes) +
+    fail(code, "gpukit::transpose_in_place: this matrix borrows " + std::to_string(bytes) +
                    " bytes from a memory pool" +
                    (code == cudaErrorNotSupported ? ", and this GPU has none: use gpukit::transpose" : ""));
   }
