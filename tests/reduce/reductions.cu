@@ -94,6 +94,33 @@ TEMPLATE_TEST_CASE("in_order equals a serial fold", "[gpu]", gpukit::automatic, 
   }
 }
 
+TEST_CASE("both kernels of in_order over a transposed matrix keep to the limit on blocks", "[gpu]") {
+  test::require_gpu();
+  constexpr int rows = 20'000;
+  constexpr int cols = 32;
+  const auto op = test::compose_affines();
+  const auto maps = test::random_affines(int64_t{rows} * cols, 1);
+  const device_array on_gpu(maps);
+  const device_array<test::affine> out(1);
+  const auto turned = gpukit::permuted(gpukit::view(on_gpu.data(), cols, rows), {1, 0});
+  const test::graph fold(
+      [&](cudaStream_t stream) { gpukit::reduce_into<policy<64, 1, 2>>(turned, out.data(), op, stream); });
+  std::array<cudaGraphNode_t, 2> nodes{};
+  std::size_t count = fold.nodes();
+  REQUIRE(count == nodes.size());
+  gpukit::check(cudaGraphGetNodes(fold.get(), nodes.data(), &count));
+  const gpukit::detail::driver_function<decltype(cuGraphKernelNodeGetParams)> describe("cuGraphKernelNodeGetParams");
+  for (cudaGraphNode_t node : nodes) {
+    CUDA_KERNEL_NODE_PARAMS launch{};
+    gpukit::check(describe(node, &launch));
+    CHECK(launch.gridDimX <= 2);
+  }
+  fold.replay();
+  test::host_array<test::affine> in_order(maps.size());
+  for (int64_t i = 0; i < maps.size(); ++i) in_order[i] = maps[i % cols * rows + i / cols];
+  CHECK(test::is_right(op, out.at(0), all_of(in_order)));
+}
+
 TEST_CASE("in_order joins digits", "[gpu]") {
   test::require_gpu();
   CHECK(gpukit::reduce(gpukit::map(test::on_device({1, 2, 3, 4}), one_digit{}), ops::in_order(digits{0, 1}, join{}))

@@ -42,8 +42,8 @@ bool try_through_states(const Reduction& reduction, const Source& source, Out* o
     axis_launcher<Policy, state, Source::traits.rank, decltype(part), Source>(part, source, later, states, stream)
         .run();
     const auto all = as_source(gpukit::view(memory.data<state>(), kept.size()));
-    launch_whole<automatic>(make_reduction<state>(folding_states<Reduction>{reduction}), all,
-                            plan_walk(all, arrays_of(all).data(), {}), out, stream);
+    launch_whole<Policy>(make_reduction<state>(folding_states<Reduction>{reduction}), all,
+                         plan_walk(all, arrays_of(all).data(), {}), out, stream);
   });
   return true;
 }
