@@ -30,8 +30,8 @@ inline void check_same_cuts(const char* function, const named_array& a, const na
          member_label(a, place) + size_text(here, ours) + ", but " + member_label(b, place) + size_text(there, theirs));
 }
 
-template <class... Sources>
-void check_concats_alone(const char* function, const checked_call<Sources...>& call) {
+template <class... Arguments>
+void check_concats_alone(const char* function, const checked_call<Arguments...>& call) {
   const named_array* first = nullptr;
   for (const named_array& a : call) {
     if (a.list == nullptr) continue;
@@ -76,8 +76,8 @@ inline void check_concat_apart_from_array(const char* function, const named_arra
   }
 }
 
-template <class... Sources>
-void check_concats_memory(const char* function, const checked_call<Sources...>& call, cudaStream_t stream) {
+template <class... Arguments>
+void check_concats_memory(const char* function, const checked_call<Arguments...>& call, cudaStream_t stream) {
   call.for_each_written_pair([&](const named_array& out, const named_array& other) {
     const bool may_coincide = out.may_coincide_with(other);
     if (out.list == nullptr && other.list == nullptr) return;

@@ -18,8 +18,11 @@ enum class role : std::uint8_t {
 };
 
 /// A source, or an output, with the name that errors give it.
-template <class Source>
+template <class Source, bool IsWritten = false>
 struct argument {
+  static constexpr auto traits = Source::traits;
+  static constexpr bool is_written = IsWritten;
+
   const char* name;
   const Source& source;
   role use;
@@ -31,7 +34,7 @@ argument<Source> reads(const char* name, const Source& source) {
 }
 
 template <class Target>
-argument<Target> writes(const char* name, const Target& target, role use = role::output) {
+argument<Target, true> writes(const char* name, const Target& target, role use = role::output) {
   return {name, target, use};
 }
 
@@ -62,10 +65,13 @@ struct named_array {
     return label() + " (at " + address_text(array.address) + ", shape " + to_string(array.shape) + ")";
   }
 
+  /// A call that writes nothing need not compile the search for overlap.
+  template <bool MayBeWritten>
   void check_alone(const char* function) const {
     if (const std::string fault = find_fault(array); !fault.empty()) reject(function, label() + fault);
-    if (use != role::input && overlaps_itself(array)) {
-      reject(function, label() + " has elements that overlap: " + strides_text(array));
+    if constexpr (MayBeWritten) {
+      if (use != role::input && overlaps_itself(array))
+        reject(function, label() + " has elements that overlap: " + strides_text(array));
     }
   }
 
@@ -80,13 +86,13 @@ struct named_array {
 };
 
 /// Lasts for one call of a public function.
-template <class... Sources>
+template <class... Arguments>
 class GPUKIT_HIDDEN checked_call {
 public:
-  explicit checked_call(const char* function, argument<Sources>... arguments) : function_(function), trace_(function) {
+  explicit checked_call(const char* function, Arguments... arguments) : function_(function), trace_(function) {
     (add(arguments), ...);
     for (const named_array& a : *this) {
-      if (a.list == nullptr) a.check_alone(function);
+      if (a.list == nullptr) a.check_alone<(Arguments::is_written || ...)>(function);
     }
     if constexpr (has_concats) check_concats_alone(function, *this);
   }
@@ -123,11 +129,11 @@ public:
   }
 
 private:
-  static constexpr int count = (0 + ... + Sources::traits.arrays);
-  static constexpr bool has_concats = (0 + ... + Sources::traits.concats) > 0;
+  static constexpr int count = (0 + ... + Arguments::traits.arrays);
+  static constexpr bool has_concats = (0 + ... + Arguments::traits.concats) > 0;
 
-  template <class Source>
-  void add(argument<Source> given) {
+  template <class Source, bool IsWritten>
+  void add(argument<Source, IsWritten> given) {
     int number = Source::traits.arrays > 1 ? 0 : -1;
     Source(given.source).for_each_leaf([&](const auto& leaf) {
       named_array& added = arrays_[added_++];

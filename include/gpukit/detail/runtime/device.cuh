@@ -71,6 +71,8 @@ struct GPUKIT_HIDDEN driver {
   driver_function<decltype(cuStreamGetId)> stream_id{"cuStreamGetId"};
   driver_function<decltype(cuLaunchKernelEx)> launch{"cuLaunchKernelEx"};
 
+  GPUKIT_RARE driver() = default;
+
   static const driver& get() {
     static const driver functions;
     return functions;
