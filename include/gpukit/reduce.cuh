@@ -36,25 +36,21 @@ auto reduce_to_host(const char* function, Input&& input, const Op& op, cudaStrea
   });
 }
 
-/// The output of reduce_axis, with only the kept axes. It may also have come with the reduced ones, as unit axes; and
-/// where no axis is kept, any array of one element serves.
+/// The output of reduce_axis, with the reduced axes as unit axes. It may have come without them; and where no axis is
+/// kept, any array of one element serves.
 inline array_info results_array(const char* function, const char* name, const array_info& out, const shape& input,
                                 unsigned reduced) {
   array_info results = out;
   results.shape = selected(input, ~reduced);
-  if (results.shape.rank == 0 && out.shape.size() == 1) return results;
-  shape expected = results.shape;
-  if (out.shape.rank == input.rank) {
-    expected = input;
-    for (int d = 0, kept = 0; d < input.rank; ++d) {
-      if ((reduced >> d & 1) != 0) {
-        expected.extent[d] = 1;
-      } else {
-        results.stride[kept++] = out.stride[d];
-      }
-    }
+  shape kept;
+  for (int d = 0; d < input.rank; ++d) {
+    if ((reduced >> d & 1) == 0) kept.extent[kept.rank++] = input.extent[d];
   }
-  check_shape(function, name, out.shape, expected);
+  const bool has_unit_axes = out.shape.rank == input.rank;
+  if (kept.rank > 0 || out.shape.size() != 1)
+    check_shape(function, name, out.shape, has_unit_axes ? results.shape : kept);
+  for (int d = 0, next = 0; d < input.rank; ++d)
+    results.stride[d] = (reduced >> d & 1) != 0 ? 0 : out.stride[has_unit_axes ? d : next++];
   return results;
 }
 

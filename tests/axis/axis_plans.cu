@@ -20,9 +20,9 @@ struct request {
   const array_info& in = arrays[0];
   axis_problem<1> problem;
 
-  request(const shape& s, unsigned mask, int offset)
+  request(const shape& s, unsigned mask, int offset, bool in_order = false)
       : arrays{test::array_at(4096 + 4 * offset, 4, 4, s), test::array_at(1 << 30, 4, 4, selected(s, ~mask))},
-        problem(s, arrays.data(), mask, {false, true, false}) {}
+        problem(s, arrays.data(), mask, {false, true, in_order}) {}
 };
 
 /// How often the blocks of a plan take each element, by the rules that its header gives.
@@ -64,10 +64,10 @@ TEST_CASE("column plans take every element once, within their threads and ticket
   int planned = 0;
   for (int trial = 0; trial < 1000; ++trial) {
     CAPTURE(trial);
-    const request r(any_shape(random), random() % 16, 0);
     const bool in_order = trial % 4 == 0;
-    if (!columns_plan<vector_size, 1, 4>::suits(r.problem, in_order, threads)) continue;
-    const columns_plan<vector_size, 1, 4> plan(r.problem, in_order, {threads, 2, 5, 3, 8, 64});
+    const request r(any_shape(random), random() % 16, 0, in_order);
+    if (!columns_plan<vector_size, 1, 4>::suits(r.problem, threads)) continue;
+    const columns_plan<vector_size, 1, 4> plan(r.problem, {threads, 2, 5, 3, 8, 64});
     const std::vector<int> times = times_taken(plan, in_order);
     REQUIRE(std::count(times.begin(), times.end(), 1) == plan.size);
     REQUIRE(plan.threads <= threads);
@@ -96,9 +96,9 @@ TEST_CASE("row plans take every element once, for its own result and with its ow
   std::mt19937 random(3);
   for (int trial = 0; trial < 500; ++trial) {
     CAPTURE(trial);
-    const request r(any_shape(random), random() % 16, trial % 4);
+    const request r(any_shape(random), random() % 16, trial % 4, trial % 3 == 0);
     using problem = axis_problem<1>;
-    const rows_plan<vector_size, 1, 4, 4> plan(r.problem, trial % 3 == 0, {threads, 2, 5, 3, 8, 64});
+    const rows_plan<vector_size, 1, 4, 4> plan(r.problem, {threads, 2, 5, 3, 8, 64});
     const index_t each = r.problem.reduced.size();
     std::vector<int> by_address(r.in.shape.size());
     std::vector<int> by_place(r.in.shape.size());

@@ -49,7 +49,7 @@ struct sample {
 template <int Bytes>
 sample follow_rows(const problem& p) {
   constexpr int threads = tuning::reduce_threads;
-  const rows_plan<widest_access / Bytes, 1, rank, rank> plan(p, false, budget(threads, 4));
+  const rows_plan<widest_access / Bytes, 1, rank, rank> plan(p, budget(threads, 4));
   sample block{"rows"};
   for (; block.results < smaller<index_t>(threads >> plan.member_bits, plan.results); ++block.results) {
     const auto origin = plan.origins(block.results);
@@ -69,7 +69,7 @@ sample follow_rows(const problem& p) {
 template <int Bytes, int Width>
 sample follow_columns(const problem& p) {
   constexpr int threads = tuning::reduce_threads;
-  const columns_plan<Width, 1, rank> plan(p, false, budget(threads, 4));
+  const columns_plan<Width, 1, rank> plan(p, budget(threads, 4));
   const auto panel = plan.panel(0);
   sample block{"columns"};
   for (; block.results < panel.matrices * panel.columns; ++block.results) {
@@ -131,9 +131,9 @@ sample follow(const problem& p) {
   constexpr int width = tuning::columns_in_registers(Bytes, state_bytes);
   constexpr int threads = tuning::reduce_threads;
   const route_costs costs = estimate_routes<widest_access / Bytes>(p, Bytes, state_bytes);
-  if (costs.prefers_columns() && columns_plan<width, 1, rank>::suits(p, false, threads))
+  if (costs.prefers_columns() && columns_plan<width, 1, rank>::suits(p, threads))
     return follow_columns<Bytes, width>(p);
-  if (costs.prefers_columns() && columns_plan<1, 1, rank>::suits(p, false, threads)) return follow_columns<Bytes, 1>(p);
+  if (costs.prefers_columns() && columns_plan<1, 1, rank>::suits(p, threads)) return follow_columns<Bytes, 1>(p);
   return costs.prefers_tiles_to_rows() ? follow_tiles<Bytes>(p) : follow_rows<Bytes>(p);
 }
 

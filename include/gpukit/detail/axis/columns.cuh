@@ -51,19 +51,13 @@ __device__ void finish_columns(const Reduction& reduction, const Plan& plan, con
                                state_table<State> own, scratch memory, char* out) {
   constexpr int out_operand = Plan::problem::out_operand;
   const split_place me{panel.number * plan.splits.value(), panel.split, plan.splits.value(), plan.panel_results()};
-  finish_splits(own, me, tuning::lane_fan_in_bits + plan.merge_bits, memory,
-                [&](const state_table<State>& table, State* destination) {
-                  merge_table(reduction, table, panel.matrices * panel.columns, plan.merge_bits,
-                              [&](int result, const State& merged) {
-                                if (destination != nullptr) return copy_into<State>(destination + result, merged);
-                                const auto [matrix, column] = plan.panel_columns.divide(result);
-                                const index_t offset = plan.matrix_origins(panel.first_matrix + matrix).of[out_operand];
-                                write_result<Out>(out + offset +
-                                                      (panel.first_column + column) * plan.column.stride[out_operand],
-                                                  reduction, merged);
-                              });
-                  if (destination != nullptr) __syncthreads();
-                });
+  const auto write = [&](int result, const State& merged) {
+    const auto [matrix, column] = plan.panel_columns.divide(result);
+    const index_t offset = plan.matrix_origins(panel.first_matrix + matrix).of[out_operand];
+    write_result<Out>(out + offset + (panel.first_column + column) * plan.column.stride[out_operand], reduction,
+                      merged);
+  };
+  finish_table(reduction, own, panel.matrices * panel.columns, plan.merge_bits, me, memory, write);
 }
 
 template <class Policy, class Out, class Reduction, class Source, class Plan>

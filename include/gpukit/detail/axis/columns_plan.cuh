@@ -67,16 +67,17 @@ struct columns_plan {
     return columns.stride[index_operand] == 1 && columns.extent % N == 0 && starts % 4 == 0;
   }
 
-  static bool suits(const problem& p, bool in_order, int max_threads) {
+  static bool suits(const problem& p, int max_threads) {
     // Blocks and bands count in 32 bits.
     const bool fits = p.kept.size() * p.reduced.size() / max_threads < INT32_MAX / 2 &&
                       (p.reduced.rank < 2 || p.reduced.size() < INT32_MAX);
     if (p.reduced.size() == 0 || !fits || !can_read_vectors(p)) return false;
-    return p.is_columns() || (p.dense && !in_order && p.reduced.rank > 1 && p.kept.rank > 0 &&
+    return p.is_columns() || (p.dense && !p.needed.order && p.reduced.rank > 1 && p.kept.rank > 0 &&
                               p.reduced.axes[p.reduced.rank - 1].extent <= max_threads * N / 2);
   }
 
-  columns_plan(const problem& p, bool in_order, const block_budget& budget) {
+  columns_plan(const problem& p, const block_budget& budget) {
+    const bool in_order = p.needed.order;
     for (const auto* axes : {&p.kept, &p.reduced}) {
       for (const auto& a : *axes) size += (a.extent - 1) * a.stride[index_operand];
     }
@@ -95,18 +96,18 @@ struct columns_plan {
     const int room = budget.threads * N;
     const index_t panels = ceil_div(column.extent, room / depth.value());
     // Panels of whole cache lines keep aligned rows aligned.
-    const index_t even = ceil_div(ceil_div(column.extent, panels), cache_line_bytes) * cache_line_bytes;
+    const index_t even = round_up(ceil_div(column.extent, panels), cache_line_bytes);
     panel_columns = divisor<int>(smaller<index_t>(smaller(even, column.extent), room / depth.value()));
     column_panels = divisor<int>(ceil_div(column.extent, panel_columns.value()));
     const int width = panel_columns.value() * depth.value();
     const bool joins = N > 1 && !in_order && row.stride[index_operand] == width;
-    phase_pitch = divisor<int>(joins ? width : ceil_div(width, N) * N);
+    phase_pitch = divisor<int>(joins ? width : round_up(width, N));
     // In order, a phase takes one stretch of rows, which is only possible within one band.
     phases = in_order && reduced.rank > 0 ? 1 : choose_phases(p.arrays[0].element_bytes, budget);
     if (joins && phases > N) phases -= phases % N; // every step then has the same alignment
     matrix_threads = divisor<int>(ceil_div(phases * phase_pitch.value(), N));
     panel_matrices = smaller<index_t>(budget.threads / matrix_threads.value(), matrices);
-    threads = ceil_div(panel_matrices * matrix_threads.value(), warp_size) * warp_size;
+    threads = round_up(panel_matrices * matrix_threads.value(), warp_size);
     merge_bits = lane_bits_for(threads / panel_results());
     plan_bands(reduced.size(), in_order, budget);
   }
@@ -157,7 +158,7 @@ private:
     const index_t wanted = choose_splits(panels, outer * row.extent / (tuning::batches_for_split * batch),
                                          index_t{panel_results()} * budget.state_bytes, budget);
     const index_t rows_each = smaller<index_t>(ceil_div(row.extent, larger<index_t>(wanted / outer, 1)), 1 << 30);
-    band_rows = ceil_div(rows_each, batch) * batch;
+    band_rows = round_up(rows_each, batch);
     phase_rows = in_order ? band_rows / phases : 1;
     step_rows = divisor<int>(in_order ? 1 : phases);
     row_bands = divisor<int>(ceil_div(row.extent, band_rows));

@@ -29,10 +29,10 @@ private:
     const auto inputs = arrays_of(source);
     for (int a = 0; a < traits.arrays; ++a) arrays_[a] = inputs[a];
     array_info& results = arrays_[traits.arrays] = given;
-    for (int d = 0, kept = 0; d < traits.rank; kept += (reduced >> d++ & 1) == 0 ? 1 : 0) {
+    for (int d = 0; d < traits.rank; ++d) {
       if (((flipped & ~reduced) >> d & 1) == 0) continue;
-      results.address += (results.shape.extent[kept] - 1) * results.stride[kept];
-      results.stride[kept] = -results.stride[kept];
+      results.address += (results.shape.extent[d] - 1) * results.stride[d];
+      results.stride[d] = -results.stride[d];
     }
     return {source.shape(),
             arrays_,
@@ -40,15 +40,6 @@ private:
             {traits.uses_indices, Reduction::uses_indices, Reduction::ordered, traits.outputs}};
   }
 };
-
-/// A contiguous array of T.
-template <class T>
-array_info contiguous_array(const T* data, const shape& s) {
-  array_info array(reinterpret_cast<std::uintptr_t>(data), sizeof(T), alignof(T), s.rank);
-  array.shape = s;
-  for (index_t d = s.rank - 1, stride = sizeof(T); d >= 0; stride *= s.extent[d--]) array.stride[d] = stride;
-  return array;
-}
 
 } // namespace detail
 GPUKIT_END_NAMESPACE

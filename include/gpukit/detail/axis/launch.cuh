@@ -23,7 +23,7 @@ class axis_launcher {
   static constexpr int n = traits.vector_size();
   static constexpr int element_bytes = sizeof(typename Reduction::element);
   static constexpr int state_bytes = sizeof(typename Reduction::state);
-  static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
+  static constexpr int workspace_bytes = Reduction::workspace_bytes;
   static constexpr bool states_fit_shared = traits.arrays > 0 && state_bytes <= tuning::most_shared_state_bytes;
   using wanted =
       policy_or<Policy, policy<tuning::reduce_threads, traits.unroll_for(tuning::reduce_bytes_in_flight, n)>>;
@@ -97,10 +97,10 @@ private:
       constexpr int shared_each = workspace_bytes + (Width | 1) * state_bytes;
       constexpr int threads = axis_threads(wanted::threads, shared_each);
       using plan_type = columns_plan<Width, traits.arrays, traits.rank>;
-      if (!plan_type::suits(p_, Reduction::ordered, threads)) return false;
+      if (!plan_type::suits(p_, threads)) return false;
       constexpr auto kernel =
           reduce_columns_kernel<policy<threads, unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
-      const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, unroll, threads * shared_each));
+      const plan_type plan(p_, budget<kernel>(threads, unroll, threads * shared_each));
       with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * plan.panel_results() * state_bytes : 0,
                    [&](scratch memory) {
                      launch<kernel>({grid(plan.blocks), plan.threads, threads * shared_each}, stream_, reduction_,
@@ -120,7 +120,7 @@ private:
     using plan_type = rows_plan<n, traits.arrays, KeptRank, larger(traits.contiguous ? merged_rank : traits.rank, 1)>;
     constexpr auto kernel =
         reduce_rows_kernel<policy<threads, wanted::unroll, wanted::max_blocks>, Out, Reduction, Source, plan_type>;
-    const plan_type plan(p_, Reduction::ordered, budget<kernel>(threads, wanted::unroll, threads * workspace_bytes));
+    const plan_type plan(p_, budget<kernel>(threads, wanted::unroll, threads * workspace_bytes));
     with_scratch(stream_, plan.splits.value() > 1 ? plan.blocks * state_bytes : 0, [&](scratch memory) {
       launch<kernel>({grid(plan.blocks), threads, threads * workspace_bytes}, stream_, reduction_, job_.source, plan,
                      memory, out());

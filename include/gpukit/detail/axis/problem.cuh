@@ -16,7 +16,7 @@ struct axis_problem {
   static constexpr int reduced_index_operand = 2 + Arrays; ///< the row-major index over the reduced axes
   static constexpr int operands = 3 + Arrays;
 
-  const array_info* arrays; ///< the inputs, and then the output
+  const array_info* arrays; ///< the inputs, and then the output, in which reduced axes have extent 1
   axis_list<operands> kept;
   axis_list<operands> reduced;
   bool one_layout; ///< whether the index operand is the position in memory, in elements, for all arrays alike
@@ -44,7 +44,7 @@ struct axis_problem {
       if ((mask >> d & 1) != 0) {
         reduced.push_back(all.axes[d]);
       } else {
-        all.axes[d].stride[out_operand] = arrays[Arrays].stride[kept.rank];
+        all.axes[d].stride[out_operand] = arrays[Arrays].stride[d];
         kept.push_back(all.axes[d]);
       }
     }

@@ -21,8 +21,8 @@ struct rows_plan {
   divisor<int> splits; ///< blocks that share a result
   index_t blocks;
 
-  rows_plan(const problem& p, bool in_order, const block_budget& budget)
-      : walk(plan_row_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, in_order, p.kept)), origins(p.kept),
+  rows_plan(const problem& p, const block_budget& budget)
+      : walk(plan_row_walk<N, ReducedRank>(p.reduced, p.arrays, Arrays, p.needed.order, p.kept)), origins(p.kept),
         results(p.kept.size()) {
     const auto [of_vectors, of_loose] = count_batches(walk, {1, budget.unroll});
     const index_t batches = larger(of_vectors, of_loose);

@@ -25,18 +25,11 @@ __device__ void reduce_short_lines(const Reduction& reduction, const Folder& fol
 /// Merges the teams, then the splits, and writes the results.
 template <class Out, class Teams, class Folder>
 __device__ void finish_tiles(const Teams& teams, const Folder& folder, split_place me, scratch memory) {
-  using state = typename Teams::state;
-  const int merge_bits = teams.plan.merge_bits;
-  finish_splits(teams.table(), me, tuning::lane_fan_in_bits + merge_bits, memory,
-                [&](const state_table<state>& table, state* destination) {
-                  merge_table(teams.reduction, table, me.results, merge_bits, [&](int result, const state& merged) {
-                    if (destination != nullptr) return copy_into<state>(destination + result, merged);
-                    decltype(teams.plan.back) at;
-                    if (folder.locate(result, at))
-                      write_result<Out>(global_pointer<Out>(at.own), teams.reduction, merged);
-                  });
-                  if (destination != nullptr) __syncthreads();
-                });
+  const auto write = [&](int result, const typename Teams::state& merged) {
+    decltype(teams.plan.back) at;
+    if (folder.locate(result, at)) write_result<Out>(global_pointer<Out>(at.own), teams.reduction, merged);
+  };
+  finish_table(teams.reduction, teams.table(), me.results, teams.plan.merge_bits, me, memory, write);
 }
 
 /// Takes one tile into the state of a thread's result. A thread with whole results writes each, and starts the next.
@@ -72,7 +65,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   constexpr int threads = Policy::threads;
   using state = typename Reduction::state;
   using folder = tile_folder<Policy::unroll, Reduction, Source, Plan>;
-  const int shared = shared_start() + 8 * threads * Reduction::workspace_words;
+  const int shared = shared_start() + threads * Reduction::workspace_bytes;
   const team_states<Reduction, Plan> teams{reduction, plan, shared_pointer<state>(shared + plan.shared_bytes)};
 
   for_each_block<Policy>(plan.splits * plan.kept_tiles.value(), [&](int block) {

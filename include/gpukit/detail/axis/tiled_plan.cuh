@@ -103,7 +103,7 @@ public:
 
     shared_box boxes[Arrays];
     int shared_bytes = 0;
-    for (int a = 0; a < Arrays; ++a) shared_bytes += (boxes[a] = layout.place(a, warp.axes, 0)).bytes + 3 * chunk_bytes;
+    for (int a = 0; a < Arrays; ++a) shared_bytes += (boxes[a] = layout.place(a, warp.axes, 0)).room();
     if (shared_bytes > room || layout.tiles() > INT32_MAX) return false;
 
     layout.describe(plan.grid);

@@ -40,7 +40,7 @@ void launch_each(const Reduction& reduction, const Source& source, const array_i
   const auto walk = plan_concat_walk(source, arrays_of(source).data(), {warp_size, wanted::unroll});
   constexpr auto kernel =
       reduce_each_kernel<wanted::unroll, Out, Reduction, Source, cuda::std::remove_const_t<decltype(walk)>>;
-  constexpr int shared_bytes = 8 * warp_size * Reduction::workspace_words;
+  constexpr int shared_bytes = warp_size * Reduction::workspace_bytes;
   constexpr index_t scratch_each = stretch_scratch_bytes(1, sizeof(typename Reduction::state));
 
   const int wave = limited_grid<wanted>(inspect_kernel<kernel>(stream, warp_size, shared_bytes).wave());

@@ -20,7 +20,8 @@ struct concat_source : array_source<T, 1, false> {
 
   std::shared_ptr<const array_list> list;
 
-  explicit concat_source(std::shared_ptr<const array_list> given) : array(whole(*given)), list(std::move(given)) {}
+  explicit concat_source(std::shared_ptr<const array_list> given)
+      : array(contiguous_array<T>(nullptr, {given->starts().back().element})), list(std::move(given)) {}
 
   /// A tuple that could move it would do so in code that is also for the GPU, where a shared_ptr cannot move.
   concat_source(const concat_source&) = default;
@@ -29,14 +30,6 @@ struct concat_source : array_source<T, 1, false> {
   template <class Visit>
   void for_each_leaf(Visit&& visit) {
     visit(*this);
-  }
-
-private:
-  static array_info whole(const array_list& arrays) {
-    array_info all(0, sizeof(T), alignof(T), 1);
-    all.shape.extent[0] = arrays.starts().back().element;
-    all.stride[0] = sizeof(T);
-    return all;
   }
 };
 

@@ -112,6 +112,20 @@ __device__ void finish_splits(state_table<State> table, split_place me, int fan_
   }
 }
 
+/// Merges a block's table and then those of the other splits, and calls write(result, state) for each of `results`.
+template <class Reduction, class State, class Write>
+__device__ void finish_table(const Reduction& reduction, state_table<State> own, int results, int lane_bits,
+                             split_place me, scratch memory, Write write) {
+  const auto merge = [&](const state_table<State>& table, State* destination) {
+    merge_table(reduction, table, results, lane_bits, [&](int result, const State& merged) {
+      if (destination != nullptr) return copy_into<State>(destination + result, merged);
+      write(result, merged);
+    });
+    if (destination != nullptr) __syncthreads();
+  };
+  finish_splits(own, me, tuning::lane_fan_in_bits + lane_bits, memory, merge);
+}
+
 /// For blocks that share one result, of which each thread has a state. The last block merges all the others' at once,
 /// and its thread 0 calls write(state).
 template <int Threads, class Reduction, class State, class Write>

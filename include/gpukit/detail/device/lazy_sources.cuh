@@ -177,11 +177,7 @@ struct index_source {
     __device__ index_t operator[](int i) const { return first + i * step; }
   };
 
-  [[nodiscard]] detail::shape shape() const {
-    detail::shape s(Rank);
-    for (int d = 0; d < Rank; ++d) s.extent[d] = extent[d];
-    return s;
-  }
+  [[nodiscard]] detail::shape shape() const { return detail::shape(extent); }
 
   template <class Visit>
   void for_each_leaf(Visit&&) {}

@@ -160,11 +160,7 @@ struct array_source {
     return array;
   }
 
-  [[nodiscard]] detail::shape shape() const {
-    detail::shape s(Rank);
-    for (int d = 0; d < Rank; ++d) s.extent[d] = extent[d];
-    return s;
-  }
+  [[nodiscard]] detail::shape shape() const { return detail::shape(extent); }
 
   template <class Visit>
   void for_each_leaf(Visit&& visit) {

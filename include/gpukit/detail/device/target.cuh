@@ -13,16 +13,12 @@ struct writable : Source {};
 template <class Source>
 struct source_type<writable<Source>> : cuda::std::type_identity<Source> {};
 
-template <class T>
-inline constexpr bool is_writable_source = false;
-template <class Source>
-inline constexpr bool is_writable_source<writable<Source>> = true;
-
 template <class Given>
 constexpr bool is_writable() {
   using plain = cuda::std::remove_cvref_t<Given>;
   if constexpr (is_source<plain>) {
-    return is_writable_source<plain> || cuda::std::is_same_v<plain, discard_t>;
+    return cuda::std::is_same_v<plain, writable<typename source_type<plain>::type>> ||
+           cuda::std::is_same_v<plain, discard_t>;
   } else {
     return !cuda::std::is_const_v<typename decltype(as_view(cuda::std::declval<Given>()))::element_type>;
   }

@@ -41,15 +41,14 @@ __device__ T* after_workspace() {
 /// Shared memory for each thread: its workspace, and its part of the state that its warp hands on.
 template <class Reduction>
 inline constexpr int shared_bytes_each =
-    8 * Reduction::workspace_words + ceil_div(sizeof(typename Reduction::state), warp_size);
+    Reduction::workspace_bytes + ceil_div(sizeof(typename Reduction::state), warp_size);
 
 /// The threads that a block may have for this reduction. A fold in order takes whole warps.
 template <class Reduction>
 constexpr int threads_for(int wanted) {
   static_assert(shared_bytes_each<Reduction> * warp_size <= block_shared_room,
                 "this reduction's state and workspace are more than a warp can have in shared memory");
-  return threads_that_fit(Reduction::ordered ? ceil_div(wanted, warp_size) * warp_size : wanted,
-                          shared_bytes_each<Reduction>);
+  return threads_that_fit(Reduction::ordered ? round_up(wanted, warp_size) : wanted, shared_bytes_each<Reduction>);
 }
 
 /// For launch bounds. Large states get no bound, since they would spill.

@@ -17,14 +17,14 @@ class fused_launcher {
   static constexpr source_traits traits = Source::traits;
   static constexpr int state_bytes = sizeof(typename Reduction::state);
   static constexpr int result_bytes = sizeof(typename Reduction::result_type);
-  static constexpr int workspace_bytes = 8 * Reduction::workspace_words;
+  static constexpr int workspace_bytes = Reduction::workspace_bytes;
   static constexpr int input_bytes = decltype(Source::source)::traits.bytes;
   using wanted = policy_or<Policy, policy<tuning::most_held_threads>>;
   static constexpr bool is_automatic = cuda::std::is_same_v<Policy, automatic>;
 
 public:
   fused_launcher(const Reduction& reduction, const Source& source, const Second& second, unsigned reduced,
-                 const array_info& results, cudaStream_t stream)
+                 const array_info& results, const known_stream& stream)
       : reduction_(reduction), second_(second), stream_(stream), job_(source, reduced, results) {}
 
   /// Launches, unless two passes would be faster.
@@ -102,7 +102,7 @@ private:
 
 template <class Policy, class Reduction, class Source, class Second>
 void launch_fused(const Reduction& reduction, const Source& source, const Second& second, unsigned reduced,
-                  const array_info& results, cudaStream_t stream) {
+                  const array_info& results, const known_stream& stream) {
   const fused_launcher<Policy, Reduction, Source, Second> launcher(reduction, source, second, reduced, results, stream);
   if (source.shape().size() > 0 && launcher.try_one_pass()) return;
   if (two_passes<Policy, Reduction, Source, Second>{reduction, second, reduced, stream}.run(source, results)) return;

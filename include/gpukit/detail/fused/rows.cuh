@@ -67,7 +67,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(
   cluster{1 << plan.block_bits}.announce_start();
   constexpr int threads = Policy::threads;
   using meeting = meeting_place<threads, Reduction>;
-  const int shared = shared_start() + 8 * threads * Reduction::workspace_words + sizeof(meeting);
+  const int shared = shared_start() + threads * Reduction::workspace_bytes + sizeof(meeting);
   const team_place me{static_cast<int>(threadIdx.x) & (plan.lanes - 1), plan.lanes, 0, 1};
 
   for_each_block<Policy>(plan.blocks, [&](int block) {

@@ -133,7 +133,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
   wait_for_previous_kernel();
   using folder_type = tile_folder<Policy::unroll, Reduction, Source, Plan>;
   const int threads = blockDim.x;
-  const int shared = shared_start() + 8 * Policy::threads * Reduction::workspace_words;
+  const int shared = shared_start() + Policy::threads * Reduction::workspace_bytes;
 
   for_each_block<Policy>(plan.grid.tiles, [&](int block) {
     const auto tile = plan.grid.place(block);

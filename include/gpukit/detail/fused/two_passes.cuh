@@ -5,18 +5,21 @@
 #include <gpukit/detail/fused/second_step.cuh>
 #include <gpukit/detail/transform/launch.cuh>
 
+#include <algorithm>
+
 GPUKIT_BEGIN_NAMESPACE
 namespace detail {
 
 /// The pool rounds a slot up to a power of two, and the reduction may take another.
 inline constexpr index_t most_result_scratch_bytes = (32 << 20) - ticket_bytes;
 
-/// An array of results in a shape of the input's rank, repeated along the reduced axes.
-inline array_info spread_over(const array_info& results, const shape& s, unsigned reduced) {
-  array_info spread = results;
-  spread.shape = s;
-  for (int d = 0, kept = 0; d < s.rank; ++d) spread.stride[d] = (reduced >> d & 1) != 0 ? 0 : results.stride[kept++];
-  return spread;
+/// An array of results, repeated along the reduced axes.
+inline array_info spread_over(array_info results, const shape& s) {
+  for (int d = 0; d < s.rank; ++d) {
+    if (results.shape.extent[d] == 1) results.stride[d] = 0;
+  }
+  results.shape = s;
+  return results;
 }
 
 template <class Policy, class Reduction, class Source, class Second>
@@ -29,7 +32,7 @@ struct two_passes {
   const Reduction& reduction;
   const Second& second;
   unsigned reduced;
-  cudaStream_t stream;
+  const known_stream& stream;
 
   /// False if the results need more scratch than there is, and the source's indices would not survive a cut.
   [[nodiscard]] bool run(const Source& both, const array_info& results) const {
@@ -42,13 +45,8 @@ struct two_passes {
         const array_info between = contiguous_array(memory.data<result>(), results.shape);
         run_through(both, between);
         if constexpr (!cuda::std::is_same_v<out_type, discard_t>) {
-          const auto unit_axes = [&](const array_info& array) {
-            shape s = both.shape();
-            for (int d = 0; d < rank; ++d) s.extent[d] = (reduced >> d & 1) != 0 ? 1 : s.extent[d];
-            return spread_over(array, s, reduced);
-          };
-          launch_transform<Policy>(array_source<out_type, rank, false>(unit_axes(results)),
-                                   array_source<result, rank, false>(unit_axes(between)), stream);
+          launch_transform<Policy>(array_source<out_type, rank, false>(results),
+                                   array_source<result, rank, false>(between), stream);
         }
       });
     }
@@ -60,22 +58,15 @@ private:
     axis_launcher<Policy, result, rank, Reduction, input_type>(reduction, both.source, reduced, results, stream).run();
     if (both.shape().size() == 0) return;
     using with_results = zip_source<input_type, broadcast_source<result, rank>>;
-    const with_results inputs{
-        {both.source, broadcast_source<result, rank>(spread_over(results, both.shape(), reduced))}};
+    const with_results inputs{{both.source, broadcast_source<result, rank>(spread_over(results, both.shape()))}};
     launch_transform<Policy>(both.target, map_source<with_results, Second>{inputs, second}, stream);
   }
 
   /// Cuts the longest kept axis.
   [[nodiscard]] bool run_in_halves(const Source& both, const array_info& results) const {
-    int axis = 0;
-    int longest = -1;
-    for (int d = 0, kept = 0; d < rank; kept += (reduced >> d++ & 1) == 0 ? 1 : 0) {
-      if ((reduced >> d & 1) != 0 || (longest >= 0 && results.shape.extent[kept] <= results.shape.extent[longest]))
-        continue;
-      axis = d;
-      longest = kept;
-    }
-    const index_t extent = results.shape.extent[longest];
+    const index_t* const extents = results.shape.extent;
+    const index_t axis = std::max_element(extents, extents + rank) - extents;
+    const index_t extent = extents[axis];
     const auto run_part = [&](index_t begin, index_t end) {
       Source part = both;
       part.for_each_leaf([&](auto& leaf) {
@@ -83,8 +74,8 @@ private:
         leaf.extent[axis] = end - begin;
       });
       array_info of_part = results;
-      of_part.address += begin * results.stride[longest];
-      of_part.shape.extent[longest] = end - begin;
+      of_part.address += begin * results.stride[axis];
+      of_part.shape.extent[axis] = end - begin;
       return run(part, of_part);
     };
     return run_part(0, extent / 2) && run_part(extent / 2, extent);

@@ -69,6 +69,7 @@ struct reduction {
   using result_type = decltype(cuda::std::declval<ref<Op>>().result(cuda::std::declval<state>()));
 
   static constexpr int workspace_words = running_form<Op>::words;
+  static constexpr int workspace_bytes = workspace_words * sizeof(std::uint64_t);
   static constexpr bool takes_index = !is_valid<take_member, Op, running, T>;
   static constexpr bool uses_indices = takes_index && !is_valid<passes_indices_on, Op>;
   static constexpr bool ordered = is_valid<ordered_member, Op>;

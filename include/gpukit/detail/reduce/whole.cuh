@@ -65,7 +65,7 @@ void launch_whole(const Reduction& reduction, const Source& source, const Walk& 
   constexpr int threads = threads_for<Reduction>(wanted::threads);
   using chosen = policy<threads, wanted::unroll, 0, can_be_atomic ? wanted::finish_mode : finish::ordered>;
   constexpr auto kernel = reduce_kernel<chosen, Reduction, Source, Walk, Out>;
-  constexpr int shared_bytes = 8 * Reduction::workspace_words * threads;
+  constexpr int shared_bytes = Reduction::workspace_bytes * threads;
 
   // No more blocks than run at once: each then loops, and the finish stays short.
   const kernel_info info = inspect_kernel<kernel>(stream, threads, shared_bytes);

@@ -5,6 +5,7 @@
 
 #include <cuda.h>
 
+#include <list>
 #include <mutex>
 
 GPUKIT_BEGIN_NAMESPACE
@@ -90,35 +91,23 @@ GPUKIT_HIDDEN inline unsigned long long context_id() {
 
 /// A T for each context, which is made at first use. None is ever destroyed, since CUDA may be gone by then.
 template <class T>
-class by_context {
-public:
-  GPUKIT_RARE T& find_or_make(unsigned long long context) {
-    const std::scoped_lock lock(mutex_);
-    for (entry* e = newest_; e != nullptr; e = e->older) {
-      if (e->context == context) return e->value;
-    }
-    newest_ = new entry{context, newest_, {}};
-    return newest_->value;
+GPUKIT_HIDDEN GPUKIT_RARE T& of_context(unsigned long long id) {
+  static auto* const mutex = new std::mutex;
+  static auto* const all = new std::list<std::pair<unsigned long long, T>>; // <map> would slow every caller's build
+  const std::scoped_lock lock(*mutex);
+  for (auto& [context, value] : *all) {
+    if (context == id) return value;
   }
-
-private:
-  struct entry {
-    unsigned long long context;
-    entry* older;
-    T value;
-  };
-
-  std::mutex mutex_;
-  entry* newest_ = nullptr;
-};
+  all->emplace_back().first = id;
+  return all->back().second;
+}
 
 template <class T>
 GPUKIT_HIDDEN T& of_current_context() {
   thread_local unsigned long long latest_id = 0;
   thread_local T* latest = nullptr;
   if (const auto id = context_id(); latest == nullptr || id != latest_id) {
-    static auto* const all = new by_context<T>;
-    latest = &all->find_or_make(id);
+    latest = &of_context<T>(id);
     latest_id = id;
   }
   return *latest;

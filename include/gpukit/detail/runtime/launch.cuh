@@ -16,13 +16,13 @@ constexpr int blocks_making(int threads_on_sm, int threads) {
 #if __CUDA_ARCH__ == 750
   threads_on_sm = smaller(threads_on_sm, 1024);
 #endif
-  return smaller(larger<int>(threads_on_sm / (ceil_div(threads, warp_size) * warp_size), 1), 16);
+  return smaller(larger<int>(threads_on_sm / round_up(threads, warp_size), 1), 16);
 }
 
 /// Halves the threads, as powers of two, until a block has this much shared memory for each of them.
 constexpr int threads_that_fit(int wanted, int bytes_each) {
   int threads = wanted;
-  while (threads > warp_size && ceil_div(threads, warp_size) * warp_size * bytes_each > block_shared_room)
+  while (threads > warp_size && round_up(threads, warp_size) * bytes_each > block_shared_room)
     threads = ceil_power_of_two(threads) / 2;
   return threads;
 }

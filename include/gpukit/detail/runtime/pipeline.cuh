@@ -84,7 +84,7 @@ public:
   /// Takes at most `budget` bytes of the GPU, of which the caller has used `reserved`.
   pipeline(const char* function, std::vector<host_array> arrays, index_t size, index_t spare_bytes, index_t budget,
            index_t reserved)
-      : arrays_(std::move(arrays)), size_(size), spare_bytes_(ceil_div(spare_bytes, granule) * granule) {
+      : arrays_(std::move(arrays)), size_(size), spare_bytes_(round_up(spare_bytes, granule)) {
     for (const host_array& array : arrays_) {
       element_bytes_ += array.element_bytes;
       pageable_bytes_ += array.is_pinned ? 0 : array.element_bytes;

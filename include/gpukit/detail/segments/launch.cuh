@@ -15,7 +15,7 @@ void launch_segments_as(const Reduction& reduction, const Source& source, const 
   constexpr int n = Wide ? traits.vector_size() : smaller(traits.strip_unroll(), tuning::gathered_rows);
   constexpr int unroll = Wide ? traits.unroll_for(tuning::segment_bytes_in_flight, n) : tuning::gathered_vectors;
   using wanted = policy_or<Policy, policy<warp_size, unroll>>;
-  constexpr int shared_bytes = 8 * warp_size * Reduction::workspace_words;
+  constexpr int shared_bytes = warp_size * Reduction::workspace_bytes;
   using plan_type = segments_plan<Offset, segment_panels<Source, n, Wide>>;
   using chosen = policy<threads_for<Reduction>(warp_size), wanted::unroll, wanted::max_blocks>;
   constexpr auto kernel = reduce_segments_kernel<chosen, Out, Reduction, Source, plan_type>;

@@ -26,6 +26,10 @@ struct shape {
   shape(std::initializer_list<index_t> extents) : shape() {
     for (const index_t n : extents) extent[rank++] = n;
   }
+  template <std::size_t Rank>
+  explicit shape(const cuda::std::array<index_t, Rank>& extents) : shape() {
+    for (const index_t n : extents) extent[rank++] = n;
+  }
 
   /// Precondition: check_extents passes.
   [[nodiscard]] index_t size() const {
@@ -135,6 +139,15 @@ struct array_info {
     return true;
   }
 };
+
+/// A contiguous array of T.
+template <class T>
+array_info contiguous_array(const T* data, const shape& s) {
+  array_info array(reinterpret_cast<std::uintptr_t>(data), sizeof(T), alignof(T), s.rank);
+  array.shape = s;
+  for (index_t d = s.rank - 1, stride = sizeof(T); d >= 0; stride *= s.extent[d--]) array.stride[d] = stride;
+  return array;
+}
 
 /// A stride that overflows comes out as one that the checks reject.
 template <class View>

@@ -69,13 +69,12 @@ private:
   int count_ = 0;
 };
 
-/// The extents of the axes whose bit is set.
-inline shape selected(const shape& s, unsigned mask) {
-  shape result;
+/// The same shape, but that each axis whose bit is not set has extent 1.
+inline shape selected(shape s, unsigned mask) {
   for (int d = 0; d < s.rank; ++d) {
-    if ((mask >> d & 1) != 0) result.extent[result.rank++] = s.extent[d];
+    if ((mask >> d & 1) == 0) s.extent[d] = 1;
   }
-  return result;
+  return s;
 }
 
 } // namespace detail

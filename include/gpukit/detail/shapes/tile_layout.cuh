@@ -20,6 +20,9 @@ struct shared_box {
   int below = 0; ///< bytes below the first element, because of negative strides
   int bytes;
   bool takes_padding = false;
+
+  /// The most that it takes of a tile: both sides of its first element are rounded up to chunks, and one more follows.
+  [[nodiscard]] int room() const { return bytes + 3 * chunk_bytes; }
 };
 
 enum class tiling : std::uint8_t {

@@ -190,7 +190,7 @@ private:
     for (int a = 0; a < Arrays; ++a) {
       m.boxes[a] = layout.place(a, warp.axes, 0);
       if (is_rated) m.cost += pad_for_banks(layout, warp, a, m.boxes[a]);
-      m.shared_bytes += m.boxes[a].bytes + 3 * chunk_bytes;
+      m.shared_bytes += m.boxes[a].room();
     }
     const int elements = starts / m.near_phases * length * outer_length;
     m.cost *= static_cast<float>(steps_with(m.far_phases) * request_.threads) / elements;

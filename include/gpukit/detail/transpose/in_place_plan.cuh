@@ -231,7 +231,7 @@ struct tile_pairs {
   [[nodiscard]] __host__ __device__ int side() const { return side_; }
 
   /// A few of these numbers name no pair.
-  [[nodiscard]] index_t count() const { return ceil_div(height(), band) * band * width_.value(); }
+  [[nodiscard]] index_t count() const { return round_up(height(), band) * width_.value(); }
 
   /// Each short row of the triangle joins a long one, which makes a rectangle. That is numbered down bands of a few
   /// rows, so that tiles which share sectors move at about the same time, on both sides of the diagonal.
