@@ -2,6 +2,7 @@
 """Gathers, prints and compares result files."""
 
 import argparse
+import signal
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -77,6 +78,7 @@ def main() -> None:
     compare.add_argument("old", type=Path)
     compare.add_argument("new", type=Path)
     given = parser.parse_args()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `show | head` ends quietly
     if given.command == "gather":
         Results.load(*given.reports).save(given.out)
     elif given.command == "show":
