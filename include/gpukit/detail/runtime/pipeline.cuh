@@ -3,7 +3,7 @@
 //     copy to pinned memory -> upload -> kernel -> download -> copy from pinned memory
 //
 // With several workers at different steps, the CPU, both directions of the link and the GPU are all busy. Workers
-// get threads only if there is something to copy.
+// get threads only if there is something to copy, and more than one of them to copy it.
 #pragma once
 
 #include <gpukit/detail/runtime/buffers.cuh>
@@ -118,7 +118,7 @@ public:
 
   /// Has workers call launch(chunk) for the chunks [first, last), and reports progress on the calling thread.
   void run(index_t first, index_t last, const launcher& launch, const progress& report) {
-    if (pageable_bytes_ > 0) {
+    if (pageable_bytes_ > 0 && workers_.size() > 1) {
       run_in_threads(first, last, launch, report);
       return;
     }
