@@ -89,7 +89,7 @@ def main(path: Path, folder: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gpukit", "font.size": 9, "figure.autolayout": True})
     for chart in (headlines, sizes, heat_map):
         figure = chart(results.races)
-        figure.suptitle(results.gpu.partition(",")[0])  # the card alone, since races differ in their CCCL
+        figure.suptitle(results.gpu)
         figure.savefig(folder / f"{chart.__name__}.svg", metadata={"Date": None})
 
 
