@@ -60,6 +60,13 @@ struct last_negative {
   __host__ __device__ int64_t result(int64_t last) const { return last; }
 };
 
+/// `stored` has `cols` rows of `rows` maps.
+bool is_fold_of_transposed(test::affine result, const test::affine* stored, int64_t rows, int64_t cols) {
+  test::host_array<test::affine> in_order(rows * cols);
+  for (int64_t i = 0; i < in_order.size(); ++i) in_order[i] = stored[i % cols * rows + i / cols];
+  return test::is_right(test::compose_affines(), result, all_of(in_order));
+}
+
 } // namespace
 
 TEST_CASE("a monoid reduces by its operator, from its identity", "[gpu]") {
@@ -116,9 +123,21 @@ TEST_CASE("both kernels of in_order over a transposed matrix keep to the limit o
     CHECK(launch.gridDimX <= 2);
   }
   fold.replay();
-  test::host_array<test::affine> in_order(maps.size());
-  for (int64_t i = 0; i < maps.size(); ++i) in_order[i] = maps[i % cols * rows + i / cols];
-  CHECK(test::is_right(op, out.at(0), all_of(in_order)));
+  CHECK(is_fold_of_transposed(out.at(0), &maps[0], rows, cols));
+}
+
+// There are more tiles than blocks that run at once, so each block carries its state from one tile to the next.
+TEST_CASE("in_order keeps the order across a block's tiles", "[gpu]") {
+  test::require_gpu();
+  constexpr int results = 3;
+  constexpr int64_t rows = 17;
+  constexpr int64_t cols = 123'457;
+  const auto maps = test::random_affines(results * rows * cols, 2);
+  const device_array on_gpu(maps);
+  const device_array<test::affine> out(results);
+  const auto turned = gpukit::permuted(gpukit::view(on_gpu.data(), results, cols, rows), {0, 2, 1});
+  gpukit::reduce_axis(turned, {1, 2}, gpukit::view(out.data(), results), test::compose_affines());
+  for (int r = 0; r < results; ++r) CHECK(is_fold_of_transposed(out.at(r), &maps[r * rows * cols], rows, cols));
 }
 
 TEST_CASE("in_order joins digits", "[gpu]") {
