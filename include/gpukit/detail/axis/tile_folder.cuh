@@ -58,11 +58,30 @@ public:
     for (auto& state : states) ::new (&state.value) running(reduction_.start(words));
   }
 
+  /// A line from the first element of any result, and the place along its axis where it ends.
+  struct line {
+    place at;
+    int end;
+  };
+
+  /// The lines that a member takes of each of its results. There is mostly just one, which is then found only once.
+  struct member_lines {
+    line first;
+    int second_number;
+    int end_number;
+  };
+
+  [[nodiscard]] __device__ member_lines lines_of(int member) const {
+    const int first = member * plan_.lines_each;
+    return {find_line(first), first + 1, smaller(first + plan_.lines_each, plan_.lines.size(is_last_))};
+  }
+
   /// Takes a member's lines of each of some results, which share the cost of the loops.
   template <int Count>
-  __device__ void fold(uninitialized<running> (&states)[Count], const place (&results)[Count], int member) const {
+  __device__ void fold(uninitialized<running> (&states)[Count], const place (&results)[Count],
+                       const member_lines& lines) const {
     constexpr bool may_overlap = Reduction::idempotent && Source::traits.outputs == 0;
-    for_each_vector<may_overlap>(results, member, [&](int r, const auto& elements, const auto& at, index_t index) {
+    for_each_vector<may_overlap>(results, lines, [&](int r, const auto& elements, const auto& at, index_t index) {
       constexpr int n = cuda::std::remove_cvref_t<decltype(at)>::size;
       states[r].value = reduction_.take_tile(states[r].value, with_indices<n>(elements, index, plan_.step.own));
     });
@@ -70,21 +89,28 @@ public:
 
   /// Calls visit(result, elements, cursor, reduced index) along a member's lines.
   template <bool MayOverlap, int Count, class Visit>
-  __device__ void for_each_vector(const place (&results)[Count], int member, Visit visit) const {
-    const int last_line = smaller((member + 1) * plan_.lines_each, plan_.lines.size(is_last_));
+  __device__ void for_each_vector(const place (&results)[Count], const member_lines& lines, Visit visit) const {
+    auto [at, end] = lines.first;
 #pragma unroll 1
-    for (int line = member * plan_.lines_each; line < last_line; ++line) {
-      place at{{}, first_index_};
-      if (int count = line; !plan_.lines.locate(count, is_last_, at)) continue;
-      const int end = smaller(plan_.line.extent_at(is_last_), at.shared[along] + plan_.line_span);
+    for (int next = lines.second_number;; ++next) {
       if constexpr (Count == 1 && Unroll > 1) while_there_are<Unroll, MayOverlap>(results, at, end, visit);
       if constexpr (Count == 1 && Unroll > short_vector)
         while_there_are<short_vector, MayOverlap>(results, at, end, visit);
       while_there_are<1, false>(results, at, end, visit);
+      if (next >= lines.end_number) return;
+      const line found = find_line(next);
+      at = found.at, end = found.end;
     }
   }
 
 private:
+  /// It is empty if the tile does not have it.
+  [[nodiscard]] __device__ line find_line(int number) const {
+    place at{{}, first_index_};
+    const bool exists = number < plan_.lines.size(is_last_) && plan_.lines.locate(number, is_last_, at);
+    return {at, exists ? smaller(plan_.line.extent_at(is_last_), at.shared[along] + plan_.line_span) : 0};
+  }
+
   template <int N, bool MayOverlap, int Count, class Visit>
   __device__ void while_there_are(const place (&results)[Count], place& at, int end, Visit visit) const {
     const int step = plan_.step.shared[along];

@@ -8,12 +8,13 @@ namespace detail {
 
 /// For results of so few elements that a thread takes several at once.
 template <class Out, class Reduction, class Folder, class Place>
-__device__ void reduce_short_lines(const Reduction& reduction, const Folder& folder, const Place& first) {
+__device__ void reduce_short_lines(const Reduction& reduction, const Folder& folder, const Place& first,
+                                   const typename Folder::member_lines& lines) {
   constexpr int together = tuning::short_results_together<typename Reduction::running>;
   folder.template for_each_batch<together>(first, [&](const auto& results, int count) {
     uninitialized<typename Reduction::running> states[together];
     folder.start(states, {});
-    folder.fold(states, results, 0);
+    folder.fold(states, results, lines);
 #pragma unroll
     for (int r = 0; r < together; ++r) {
       if (r == 0 || r < count)
@@ -41,15 +42,16 @@ __device__ void fold_tile(const Reduction& reduction, const Folder& folder, cons
     const auto [member, start] = plan.members == 1 ? divisor<int>::division{0, slot} : plan.loops.divide(slot);
     typename Plan::place at[1];
     if (!folder.locate(start, at[0])) continue;
+    const auto lines = folder.lines_of(member);
     if constexpr (Folder::takes_several) {
       if (plan.has_short_lines) {
-        reduce_short_lines<Out>(reduction, folder, at[0]);
+        reduce_short_lines<Out>(reduction, folder, at[0], lines);
         continue;
       }
     }
 #pragma unroll 1
     for (; folder.has(at[0]); at[0].advance(plan.loop_step, 1)) {
-      folder.fold(mine, at, member);
+      folder.fold(mine, at, lines);
       if (!writes) return;
       write_result<Out>(global_pointer<Out>(at[0].own), reduction, reduction.settle(mine[0].value));
       mine[0].value = reduction.start(my_workspace<Threads>());

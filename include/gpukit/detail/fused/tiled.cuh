@@ -86,19 +86,20 @@ struct fused_tile_work {
   const Second& second;
   const Folder& folder;
   const Plan& plan;
+  int member;
+  typename Folder::member_lines lines = folder.lines_of(member);
 
   /// For a result of its own, or its share of a team's. A thread without either still comes to the teams' barriers.
-  __device__ void take_one(const place (&at)[1], int member, int start, bool has_work, workspace words,
-                           int meeting) const {
+  __device__ void take_one(const place (&at)[1], int start, bool has_work, workspace words, int meeting) const {
     uninitialized<typename Reduction::running> mine[1];
     folder.start(mine, words);
-    if (has_work) folder.fold(mine, at, member);
+    if (has_work) folder.fold(mine, at, lines);
     const auto state = reduction.settle(mine[0].value);
     uninitialized<result> found[1];
     copy_into<result>(found, plan.members == 1 ? reduction.result(state)
                                                : meet_in_teams(reduction, folder, plan, state, start, meeting));
     if (has_work && member == 0) second.write(at[0].own, found[0].value);
-    if (has_work) transform(at, member, found);
+    if (has_work) transform(at, found);
   }
 
   /// For results of very few elements, which then share the cost of the loops.
@@ -106,7 +107,7 @@ struct fused_tile_work {
   __device__ void take_several(const place (&at)[Count], int count) const {
     uninitialized<typename Reduction::running> states[Count];
     folder.start(states, {});
-    folder.fold(states, at, 0);
+    folder.fold(states, at, lines);
     uninitialized<result> found[Count];
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
@@ -114,12 +115,12 @@ struct fused_tile_work {
                                                        : found[larger(r - 1, 0)].value);
       second.write(at[r].own, found[r].value);
     }
-    transform(at, 0, found);
+    transform(at, found);
   }
 
   template <int Count>
-  __device__ void transform(const place (&at)[Count], int member, const uninitialized<result> (&found)[Count]) const {
-    folder.template for_each_vector<false>(at, member, [&](int r, const auto& elements, const auto& cursor, index_t) {
+  __device__ void transform(const place (&at)[Count], const uninitialized<result> (&found)[Count]) const {
+    folder.template for_each_vector<false>(at, lines, [&](int r, const auto& elements, const auto& cursor, index_t) {
       second.transform(target, elements, cursor, found[r].value);
     });
   }
@@ -132,6 +133,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
                        const __grid_constant__ Source source, const __grid_constant__ Second second) {
   wait_for_previous_kernel();
   using folder_type = tile_folder<Policy::unroll, Reduction, Source, Plan>;
+  using work_type = fused_tile_work<Reduction, decltype(source.target), Second, folder_type, Plan>;
   const int threads = blockDim.x;
   const int shared = shared_start() + Policy::threads * Reduction::workspace_bytes;
 
@@ -139,8 +141,6 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
     const auto tile = plan.grid.place(block);
     receive_tile<Source>(plan, tile, threads, shared);
     const folder_type folder(reduction, source, plan, tile, shared);
-    const fused_tile_work<Reduction, decltype(source.target), Second, folder_type, Plan> work{reduction, source.target,
-                                                                                              second, folder, plan};
 
     // With teams, each thread has exactly one turn in these loops.
 #pragma unroll 1
@@ -149,6 +149,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
       typename Plan::place at[1]{};
       const bool has_work = member < plan.members && folder.locate(start, at[0]);
       if (!has_work && plan.members == 1) continue;
+      const work_type work{reduction, source.target, second, folder, plan, member};
       if constexpr (folder_type::takes_several) {
         // Lines too short for vectors give the same bits either way.
         if (plan.has_short_lines && plan.line.extent < smaller(Policy::unroll, folder_type::short_vector)) {
@@ -159,7 +160,7 @@ GPUKIT_HIDDEN __global__ void __launch_bounds__(Policy::threads, least_blocks_on
       }
 #pragma unroll 1
       do {
-        work.take_one(at, member, start, has_work, my_workspace<Policy::threads>(), shared + plan.shared_bytes);
+        work.take_one(at, start, has_work, my_workspace<Policy::threads>(), shared + plan.shared_bytes);
         at[0].advance(plan.loop_step, 1);
       } while (has_work && folder.has(at[0]));
     }
