@@ -33,8 +33,9 @@ public:
     constexpr index_t most_held_bytes =
         most_cluster_blocks * tuning::held_cluster_threads * tuning::most_held_bytes_each;
     const index_t length = p_.reduced.size();
-    if (length > longest_independent_row && length * larger(input_bytes, 1) > most_held_bytes) return false;
-    if (length < tuning::least_held_row && try_tiles()) return true;
+    const index_t row_bytes = length * larger(input_bytes, 1);
+    if (length > longest_independent_row && row_bytes > most_held_bytes) return false;
+    if (row_bytes < tuning::least_held_row_bytes && try_tiles()) return true;
     by_rows();
     return true;
   }

@@ -25,8 +25,8 @@ inline constexpr int most_cluster_state_bytes = 128;
 /// Fewer lanes side by side would use less than 64 bytes of each access to memory. [rows, 128]
 inline constexpr int least_held_lanes = 4;
 
-/// Rows of fewer elements go through tiles, where their ends cost nothing extra. [short rows]
-inline constexpr index_t least_held_row = 128;
+/// Rows with fewer bytes of input go through tiles, where their ends cost nothing extra. [short rows]
+inline constexpr index_t least_held_row_bytes = 176;
 
 /// For tiles of whole results. A tile may outgrow the first size, up to the second, to keep a result whole or its runs
 /// a cache line long. [short rows; columns; blocks]
