@@ -39,7 +39,7 @@ void launch_segments_as(const Reduction& reduction, const Source& source, const 
   const plan_type plan{panels,
                        {reinterpret_cast<const Offset*>(offsets.address), offsets.stride[0], segments,
                         static_cast<cuda::std::make_unsigned_t<Offset>>(most_offset), end_weight,
-                        tuning::whole_segment_vectors * rows_across_warp, stretches},
+                        tuning::whole_segment_waits * wanted::unroll * rows_across_warp, stretches},
                        stretches * panels.count.value(),
                        reinterpret_cast<char*>(out.address),
                        {out.stride[0], traits.rank == 2 ? out.stride[1] : 0},

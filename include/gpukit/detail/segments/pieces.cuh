@@ -58,7 +58,13 @@ private:
     const int pieces = __popc(owners);
     const int most_bits = top_bit(groups());
     const int for_one_piece = larger(most_bits, top_bit(rows / (tuning::member_vectors * n)));
-    const int member_bits = smaller(larger(for_one_piece - top_bit(2 * pieces - 1), 0), most_bits);
+    int member_bits = smaller(larger(for_one_piece - top_bit(2 * pieces - 1), 0), most_bits);
+    // All teams wait for the longest piece, which may be far above the mean.
+    constexpr int too_many_rows = tuning::too_many_member_waits * Unroll * n;
+    for (; member_bits < most_bits; ++member_bits) {
+      const bool is_too_long = (own.end - own.begin) >> member_bits >= too_many_rows;
+      if (__any_sync(all_lanes, static_cast<int>(is_too_long)) == 0) break;
+    }
     const int teams = groups() >> member_bits;
     const int team = reader_.group >> member_bits;
 #pragma unroll 1

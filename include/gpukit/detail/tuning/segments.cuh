@@ -28,6 +28,9 @@ inline constexpr int lone_mean_vectors = 20;
 /// A team grows for as long as each member still has this many vectors. [segments, 0 to 2000]
 inline constexpr int member_vectors = 4;
 
+/// It also grows while the longest piece would have it wait for memory this often. [sparse product]
+inline constexpr int too_many_member_waits = 16;
+
 /// A batch is asked into the cache if it has at most this many bytes, about a warp's share of the L1 cache. Asking for
 /// the next batch too pushes out more than it gains. [segments, 0 to 100]
 inline constexpr int most_asked_bytes = 10 << 10;
@@ -35,10 +38,11 @@ inline constexpr int most_asked_bytes = 10 << 10;
 /// Each takes a shared word of every lane. More would take that memory from the L1 cache.
 inline constexpr int requests_under_way = 8;
 
-/// In vectors for each lane: the shortest stretch, so that small calls still have many warps; and the longest segment
-/// that takes less time whole than split. [small segments]
+/// The shortest stretch, in vectors for each lane, so that small calls still have many warps. [small segments]
 inline constexpr int least_stretch_vectors = 2;
-inline constexpr int whole_segment_vectors = 16;
+
+/// A segment takes less time whole than split if the warp waits for memory at most this often. [small segments]
+inline constexpr int whole_segment_waits = 4;
 
 } // namespace detail::tuning
 GPUKIT_END_NAMESPACE
