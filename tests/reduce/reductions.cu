@@ -123,7 +123,7 @@ TEST_CASE("both kernels of in_order over a transposed matrix keep to the limit o
     CHECK(launch.gridDimX <= 2);
   }
   fold.replay();
-  CHECK(is_fold_of_transposed(out.at(0), &maps[0], rows, cols));
+  CHECK(is_fold_of_transposed(out.at(0), maps.data(), rows, cols));
 }
 
 // There are more tiles than blocks that run at once, so each block carries its state from one tile to the next.
